@@ -1,0 +1,56 @@
+"""Scores any method, effort or peer on the benchmark sets."""
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+import napari_texdip as texdip
+
+from .datasets import image_names, load_case
+from .ledger import Ledger, parser
+from .peers import PEERS, score
+
+
+def summary(rows: pd.DataFrame) -> pd.DataFrame:
+    cells = rows.groupby(["set", "method"], sort=False)
+    table = cells.agg(images=("psnr", "size"), psnr=("psnr", "mean"), ssim=("ssim", "mean"))
+    table["psnr, not tuned on"] = rows[~rows.tuning].groupby(["set", "method"]).psnr.mean()
+    table["seconds"] = cells.seconds.mean()
+    blur = rows[rows.method == "best-blur"].set_index(["set", "image"]).psnr
+    below = rows.psnr < blur.reindex(pd.MultiIndex.from_frame(rows[["set", "image"]])).to_numpy()
+    table["below best blur"] = below.groupby([rows.set, rows.method]).sum()
+    return table.round(3).reset_index()
+
+
+def main() -> None:
+    options = parser(__doc__, "quality.jsonl")
+    options.add_argument(
+        "--methods",
+        nargs="*",
+        default=["standard", "bm3d", "best-blur"],
+        help=f"an effort or a method, with any settings as in fast,scale=2; or {', '.join(PEERS)}",
+    )
+    options.add_argument(
+        "--sets", nargs="*", default=["fmd", "w2s", "set12:25"], help="photographs as NAME:SIGMA"
+    )
+    options.add_argument("--match", default="", help="only file names that hold this")
+    options.add_argument("--every", type=int, default=1, help="only every so many images")
+    options.add_argument("--tuning", action="store_true", help="only the images that may be tuned on")
+    args = options.parse_args()
+
+    texdip.denoise(np.random.default_rng(0).normal(size=(64, 64)), steps=5)  # Imports and warm-up.
+    ledger, rows = Ledger(args.results), []
+    for label in args.sets:
+        dataset, _, sigma = label.partition(":")
+        names = [name for name in image_names(args.data, dataset) if args.match in name]
+        for name in names[:: args.every]:
+            case = load_case(args.data, dataset, name, float(sigma) if sigma else None)
+            for method in args.methods if case.tuning or not args.tuning else []:
+                key = {"set": label, "image": name, "method": method, "tuning": case.tuning}
+                rows.append(ledger.measure(key, partial(score, method, case)))
+    print(summary(pd.DataFrame(rows)).to_markdown(index=False))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""What is measured on an image before anything is fitted. No torch."""

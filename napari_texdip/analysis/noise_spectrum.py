@@ -1,0 +1,83 @@
+"""How the noise is correlated between pixels, told apart from texture."""
+
+from functools import cache
+
+import numpy as np
+
+from .blocks import ACROSS, CORNER, DOWN, HIGH, SIDE, UPPER, cosines
+from .defects import Mask
+from .noise_model import Floats
+
+BROAD = DOWN + ACROSS >= 1
+LOWEST = BROAD & (DOWN + ACROSS <= 2)
+MIDDLE = np.maximum(DOWN, ACROSS) == 3
+STRONG = 0.15
+# At the lowest frequencies even the flattest blocks hold some of the image.
+IMAGE_SHARE = 0.25 / np.maximum(DOWN**2 + ACROSS**2, 1)
+
+# A correlation table is a sum of a few shapes: single lags, and a wide skirt of the kind that
+# a colour camera's processing leaves. The first shape is lag 0.
+SINGLE = np.eye(SIDE**2)
+ALONG_AXES = SINGLE[((DOWN * ACROSS == 0) & (DOWN + ACROSS <= 5)) | (DOWN * ACROSS == 1)]
+SKIRT = np.exp(-(DOWN**2 + ACROSS**2) / (2 * 3.0**2)) * BROAD
+ALL_AROUND = np.vstack([SINGLE[np.maximum(DOWN, ACROSS) <= 3], SKIRT])
+WHITE = SINGLE[0].reshape(SIDE, SIDE)
+
+
+@cache
+def _power_per_lag() -> Floats:
+    """What a correlation of 1 at each lag adds to the power of each coefficient."""
+    lines = cosines(SIDE)[:, 0, :, 0] * SIDE**0.5
+    overlap = np.array([np.correlate(line, line, "full")[SIDE - 1 :] for line in lines])
+    overlap[:, 1:] *= 2
+    return np.kron(overlap, overlap)
+
+
+def _fit(power: Floats, trusted: Mask, shapes: Floats, error: float) -> Floats:
+    """The correlation table that explains `power`, without the shapes that chance explains."""
+    # Errors are relative, except where so little noise is left that it does not matter.
+    scale = (power + 0.1 * power[trusted].mean())[trusted]
+    while True:
+        inverse = np.linalg.pinv((_power_per_lag() @ shapes.T)[trusted] / scale[:, None])
+        values = inverse @ (power[trusted] / scale)
+        if values[0] <= 0:
+            return WHITE
+        chance = np.maximum(3 * error * np.linalg.norm(inverse, axis=1), 0.015 * values[0])
+        evidence = np.append(np.inf, (abs(values) / chance)[1:])
+        if evidence.min() >= 1:
+            table: Floats = (values @ shapes / values[0]).reshape(SIDE, SIDE)
+            return table
+        shapes = np.delete(shapes, evidence.argmin(), axis=0)
+
+
+def measure_correlation(flat: Floats, busier: Floats, error: float) -> tuple[Floats, Mask]:
+    """The correlation table, and the coefficients in which the noise can be read.
+
+    `flat` and `busier` are each coefficient's mean power in the flattest blocks and in busier
+    ones, with a relative standard `error`. Noise is as strong in both, and texture is not.
+    When in doubt the answer is white noise, because texture taken for noise is lost.
+    """
+
+    def is_even(band: Mask) -> bool:
+        return bool(busier[band].sum() < (1.3 + error) * flat[band].sum())
+
+    if flat[CORNER].min() <= 0 or not is_even(UPPER):
+        return WHITE, CORNER
+    table = _fit(flat, UPPER, ALONG_AXES, error)
+    down, across = table[1, 0], table[0, 1]
+    if max(abs(down), abs(across)) < STRONG:
+        # Even the flattest blocks hold some texture: keep what is left a step back along its trend.
+        plainer = _fit(flat * (flat / np.maximum(busier, flat / 2)) ** 0.5, UPPER, ALONG_AXES, error)
+        return np.clip(table, np.minimum(plainer, 0), np.maximum(plainer, 0)), HIGH
+    if min(down, across) < STRONG:  # Along the scan line.
+        return table, UPPER
+    # Noise correlated both ways levels off at low frequencies; an image keeps rising.
+    rise = flat[LOWEST].mean() / flat[MIDDLE].mean()
+    has_white_floor = flat[CORNER].mean() > 0.05 * flat[BROAD].mean()
+    if is_even(BROAD) and rise < (3.3 if has_white_floor else 5):
+        return _fit(flat / (1 + IMAGE_SHARE), BROAD, ALL_AROUND, error), BROAD
+    explained = _power_per_lag() @ table.ravel()
+    excess = [flat[band].sum() / explained[band].sum() for band in (MIDDLE, UPPER)]
+    if excess[0] < 1.5 * excess[1] and rise < 5:
+        return table, UPPER
+    return WHITE, CORNER

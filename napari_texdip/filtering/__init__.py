@@ -1,0 +1,1 @@
+"""What the default method does to a tile once its network is fitted."""

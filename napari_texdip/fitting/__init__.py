@@ -1,0 +1,1 @@
+"""One loop, its objectives, and the table of methods."""

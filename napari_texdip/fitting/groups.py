@@ -1,0 +1,119 @@
+"""Fitting one group of planes by its method."""
+
+from dataclasses import dataclass, replace
+from threading import Event
+
+import numpy as np
+import torch
+
+from ..analysis.noise_model import Floats
+from ..planning import GroupPlan, Plan
+from ..progress import Progress, Work, relay, within
+from ..report import Counts
+from ..settings import DEFAULT_METHOD
+from ..stacks.cutouts import Cutout
+from ..stacks.parts import FilterPart, Part, PriorPart
+from ..stacks.run import read_for, stripes_of
+from ..stacks.stack import WHOLE, Position
+from ..stacks.tiles import spread_windows
+from .devices import pick_device
+from .methods import RECIPES
+from .prior import PriorFit
+from .recorrupted import FilterFit
+from .search import choose_network
+
+FIT_PIXELS = 2**22
+MARGIN = 0.05
+"""Of the sigmoid's range, left free at each end so that nothing is clipped."""
+
+
+@dataclass
+class Fitted:
+    part: Part
+    steps: int = 0
+    counts: Counts = Counts()
+    parameters: int | None = None
+    """Where only the fit can tell."""
+
+
+def fit_group(plan: Plan, planned: GroupPlan, stop: Event) -> Work[Fitted]:
+    """Once `stop` is set, return what there is."""
+    if stop.is_set() or (planned.group.is_clean and plan.stack.inpaint is None):
+        return Fitted(Part())
+    if plan.settings.method != DEFAULT_METHOD:
+        return (yield from _fit_priors(plan, planned, stop))
+    if planned.group.is_clean:
+        return Fitted(Part())
+    return (yield from _fit_filter(plan, planned, stop))
+
+
+def _fit_filter(plan: Plan, planned: GroupPlan, stop: Event) -> Work[Fitted]:
+    stack, group, settings = plan.stack, planned.group, plan.settings
+    neighbours = group.neighbour_axis is not None
+    part = FilterPart.unfitted(group.channels, planned.proposal, neighbours, planned.finish, settings.seed)
+    fitted, stripes = Fitted(part), stripes_of(stack, settings)
+    inputs, known = [], []
+    for place in spread_windows(group.positions, stack.plane_shape, FIT_PIXELS // len(group.indices), 256):
+        planes, counts = read_for(stack, group, part, *place, stripes).screen(group.channels)
+        fitted.counts += counts
+        if not np.isnan(planes[0]).all():
+            inputs.append(part.pipeline.network_input(*part.tensors(planes)).numpy())
+            known.append(~np.isnan(planes[0]))
+    if not inputs:
+        return fitted
+
+    network, noises, device = part.pipeline.network, part.pipeline.noises, pick_device(settings.device)
+    fit = FilterFit(network, noises, np.array(inputs), np.array(known), device, settings.seed)
+    del inputs, known
+    for fitted.steps in fit.run(planned.proposal.steps):
+        yield Progress("Fitting", fitted.steps / planned.proposal.steps, lambda: part)
+        if stop.is_set():
+            break
+    return fitted
+
+
+def _fit_priors(plan: Plan, planned: GroupPlan, stop: Event) -> Work[Fitted]:
+    part = PriorPart()
+    fitted, positions = Fitted(part), planned.group.positions
+    for index, position in enumerate(positions):
+        if not stop.is_set():
+            work = _fit_prior(plan, planned, position, part, fitted, stop)
+            yield from within(work, index / len(positions), 1 / len(positions))
+    return fitted
+
+
+def _fit_prior(
+    plan: Plan, planned: GroupPlan, position: Position, part: PriorPart, fitted: Fitted, stop: Event
+) -> Work[None]:
+    group, proposal, seed = planned.group, planned.proposal, plan.settings.seed
+    planes, counts = Cutout.read(plan.stack, group.indices, position, WHOLE).screen(group.channels)
+    fitted.counts += counts
+    known = ~np.isnan(planes)
+    if not known.any() or (span := float(np.ptp(planes[known])) / (1 - 2 * MARGIN)) == 0:
+        return
+    low = float(planes[known].min()) - MARGIN * span
+    target, seen = (
+        torch.tensor(values, dtype=torch.float32, device=pick_device(plan.settings.device))
+        for values in (np.where(known, (planes - low) / span, 0), known)
+    )
+
+    recipe = RECIPES[proposal.method]
+    share = 0.5 * recipe.searches
+    search = choose_network(recipe, proposal.width, proposal.depth, target, seen, proposal.steps, seed, stop)
+    build = yield from relay(search, lambda done: Progress("Searching", share * done))
+    fit = PriorFit(build, recipe, target, seen, seed)
+    fitted.parameters = sum(values.numel() for values in fit.network.parameters())
+
+    def image() -> Floats:
+        return fit.image[0].cpu().numpy().astype(planes.dtype) * span + low
+
+    def so_far() -> Part:
+        return replace(part, images=part.images | {position: image()})
+
+    if stop.is_set():
+        return
+    for fitted.steps in fit.run(proposal.steps):
+        yield Progress("Fitting", share + (1 - share) * fitted.steps / proposal.steps, so_far)
+        if stop.is_set():
+            break
+    part.images[position] = image()

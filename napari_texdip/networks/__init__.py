@@ -1,0 +1,1 @@
+"""Every network, built from shared parts. Torch only."""

@@ -1,0 +1,94 @@
+"""Overlapping cosine blocks, and the noise in them, as torch layers."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ..analysis.blocks import cosines
+from ..analysis.noise_model import NoiseModel
+
+
+def constant(values: object) -> Tensor:
+    return torch.tensor(np.asarray(values), dtype=torch.float32)
+
+
+def mirror(planes: Tensor, top: int, bottom: int, left: int, right: int) -> Tensor:
+    """Pad by reflection, also further than the image is wide."""
+    for axis, margins in ((-2, (top, bottom)), (-1, (left, right))):
+        index = np.pad(np.arange(planes.shape[axis]), margins, mode="symmetric")
+        planes = planes.index_select(axis, torch.from_numpy(index).to(planes.device))
+    return planes
+
+
+class Variance(nn.Module):
+    """Each channel's noise variance at an intensity; channels lie along the last axis."""
+
+    first: Tensor
+    knots: Tensor
+    bends: Tensor
+
+    def __init__(self, noises: Sequence[NoiseModel]) -> None:
+        super().__init__()
+        knots, bends = np.zeros((2, len(noises), max(len(noise.variances) for noise in noises)))
+        for row, noise in enumerate(noises):
+            slopes = [0, *(np.diff(noise.variances) / np.diff(noise.intensities)), noise.final_slope]
+            knots[row, : len(slopes) - 1] = noise.intensities
+            bends[row, : len(slopes) - 1] = np.diff(slopes)
+        first = [noise.variances[0] for noise in noises]
+        for name, values in (("first", first), ("knots", knots), ("bends", bends)):
+            self.register_buffer(name, constant(values), persistent=False)
+        self.least = max(min(min(noise.variances) for noise in noises), 1e-6)
+
+    def forward(self, level: Tensor) -> Tensor:
+        variance = self.first.expand(level.shape).clone()
+        for knot, bend in zip(self.knots.T, self.bends.T, strict=True):
+            variance.addcmul_((level - knot).relu_(), bend)
+        return variance.clamp_(min=self.least)
+
+
+class BlockTransform(nn.Module):
+    """Splits planes into block means and cosine coefficients, and puts them together again.
+
+    The blocks' windows add up to 1 and every coefficient's shape adds up to 0, so whatever is
+    done to the coefficients, the total intensity stays what it was.
+    """
+
+    analysis: Tensor
+    synthesis: Tensor
+    spread: Tensor
+    """Each channel's noise in each coefficient, where a pixel has 1."""
+
+    def __init__(self, side: int, stride: int, band: int, noises: Sequence[NoiseModel]) -> None:
+        super().__init__()
+        self.side, self.stride, self.margin = side, stride, side - stride
+        line = np.kaiser(side, 3).reshape(-1, stride)
+        window = np.outer(*[line / line.sum(axis=0)] * 2).ravel()
+        shapes = cosines(side)[:band, :band].reshape(band**2, side**2)
+        analysis = np.vstack([window / window.sum(), shapes[1:]])
+        synthesis = window * np.vstack([np.ones(side**2), (shapes - shapes @ analysis[:1].T)[1:]])
+        spread = [noise.response(shapes.reshape(-1, side, side)) ** 0.5 for noise in noises]
+        buffers = {"analysis": analysis.T, "synthesis": synthesis.T, "spread": spread}
+        for name, values in buffers.items():
+            self.register_buffer(name, constant(values).contiguous(), persistent=False)
+
+    def split(self, planes: Tensor) -> Tensor:
+        """(batch, channel, y, x) to (batch, row, column, channel, frequency); 0 is the mean."""
+        blocks = planes.unfold(2, self.side, self.stride).unfold(3, self.side, self.stride)
+        return blocks.permute(0, 2, 3, 1, 4, 5).flatten(4) @ self.analysis
+
+    def join(self, coefficients: Tensor) -> Tensor:
+        """The inverse of `split`, less the margin that too few blocks cover."""
+        batch, rows, columns, channels, _ = coefficients.shape
+        stacked = coefficients.permute(0, 3, 1, 2, 4).reshape(batch * channels, rows * columns, -1)
+        size = [count * self.stride - self.margin for count in (rows, columns)]
+        blocks = self.synthesis.expand(len(stacked), -1, -1).bmm(stacked.mT)
+        planes = functional.fold(blocks, size, self.side, padding=self.margin, stride=self.stride)
+        return planes.view(batch, channels, *size)
+
+    def pad(self, planes: Tensor) -> Tensor:
+        """Extend planes so that `join` returns at least their own area."""
+        bottom, right = (self.margin + -length % self.stride for length in planes.shape[-2:])
+        return mirror(planes, self.margin, bottom, self.margin, right)

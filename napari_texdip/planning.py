@@ -1,0 +1,145 @@
+"""From a stack and its settings to what will be fitted, before any fitting."""
+
+import math
+from dataclasses import dataclass
+from functools import partial
+from typing import Self
+
+import numpy as np
+
+from .analysis.defects import fill
+from .analysis.proposal import FILTER_WIDTHS, Proposal, filter_depth, working_scale
+from .analysis.spectrum import Spectrum
+from .analysis.texture import calibration, texture_features
+from .errors import InputError
+from .filtering.pipeline import SIMILAR, Finish
+from .fitting.devices import pick_device
+from .fitting.methods import RECIPES
+from .networks.depth import estimate_depth
+from .networks.gains import GainFilter
+from .networks.parts import count_parameters
+from .report import Finding, PackedMask, Report
+from .settings import DEFAULT_METHOD, Settings
+from .stacks.stack import Stack
+from .stacks.survey import Group, survey
+
+TEXTURE_PIXELS = 2**18
+PRIOR_PIXELS = 2048**2
+
+
+@dataclass(frozen=True)
+class Effort:
+    steps: int
+    passes: int
+    similar_rounds: int
+    pixels: int
+    """Past this many pixels in a group, each tile gets less work, so that time follows size."""
+
+
+EFFORTS = {
+    "fast": Effort(120, passes=2, similar_rounds=0, pixels=2**21),
+    "standard": Effort(500, passes=8, similar_rounds=1, pixels=2**22),
+    "best": Effort(3000, passes=16, similar_rounds=2, pixels=2**25),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class GroupPlan:
+    group: Group
+    spectrum: Spectrum
+    proposal: Proposal
+    finish: Finish
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    stack: Stack
+    settings: Settings
+    groups: list[GroupPlan]
+
+    @classmethod
+    def make(cls, stack: Stack, settings: Settings) -> Self:
+        pick_device(settings.device)
+        if settings.method != DEFAULT_METHOD and math.prod(stack.plane_shape) > PRIOR_PIXELS:
+            raise InputError(
+                f"{settings.method} holds a whole plane in memory and takes at most 2048×2048 "
+                f"pixels; crop the image or use {DEFAULT_METHOD}."
+            )
+        return cls(stack, settings, [_plan(stack, group, settings) for group in survey(stack, settings)])
+
+    def report(self) -> Report:
+        findings = [find(self.stack, planned.group, planned.proposal) for planned in self.groups]
+        return describe(self.stack, self.settings, findings)
+
+
+def find(stack: Stack, group: Group, proposal: Proposal) -> Finding:
+    axis = group.neighbour_axis
+    constant = all(channel.levels.low == channel.levels.high for channel in group.channels)
+    reason = "It is constant" if constant else "No noise was found"
+    return Finding(
+        channels=group.indices,
+        planes=len(group.positions),
+        noise=tuple(channel.noise for channel in group.channels),
+        intensity=tuple(channel.offset for channel in group.channels),
+        proposal=proposal,
+        neighbours=None if axis is None else stack.position_axes[axis],
+        note=f"{reason}, so it is returned unchanged." if group.is_clean else "",
+    )
+
+
+def describe(stack: Stack, settings: Settings, findings: list[Finding]) -> Report:
+    return Report(
+        settings=settings,
+        shape=stack.shape,
+        axes=stack.axes,
+        axes_assumed=stack.assumed,
+        findings=tuple(findings),
+        replaced=None if stack.inpaint is None else PackedMask.pack(stack.inpaint),
+    )
+
+
+def _plan(stack: Stack, group: Group, settings: Settings) -> GroupPlan:
+    middle = len(group.channels) // 2  # Green, of a colour image.
+    channel = group.channels[middle]
+    scaled = (group.sample - channel.offset) / channel.unit
+    spectrum = Spectrum.measure(scaled[middle], channel.normalised_noise)
+
+    grey = scaled.mean(axis=0)
+    top, left = (max(0, side - 768) // 2 for side in grey.shape[1:])
+    grey = grey[:: max(1, grey.size // TEXTURE_PIXELS), top : top + 768, left : left + 768]
+    plane_pixels = math.prod(stack.plane_shape)
+    score = calibration().score(texture_features(grey), plane_pixels)
+    paper_width = calibration().width(score)
+    proposed = partial(Proposal, method=settings.method, score=score, bandwidth=spectrum.bandwidth)
+
+    if settings.method != DEFAULT_METHOD:
+        recipe = RECIPES[settings.method]
+        width, depth = settings.width or recipe.width or paper_width, settings.depth or recipe.depth
+        probe = fill(grey[len(grey) // 2, :256, :256])
+        variance = float(np.mean(channel.normalised_noise.variance(probe))) / len(group.channels)
+        proposal = proposed(
+            width=width,
+            depth=depth,
+            scale=1,
+            parameters=count_parameters(partial(recipe.network, len(group.channels), width, depth)),
+            steps=settings.steps or recipe.steps,
+            estimated_depth=estimate_depth(probe, variance),
+        )
+        return GroupPlan(group, spectrum, proposal, Finish())
+
+    effort, pixels = EFFORTS[settings.effort], plane_pixels * len(group.positions)
+    neighbours = group.neighbour_axis is not None
+    scale = settings.scale or working_scale(spectrum.bandwidth)
+    width, depth = settings.width or FILTER_WIDTHS[paper_width], settings.depth or filter_depth(scale)
+    noises = [channel.normalised_noise for channel in group.channels]
+    proposal = proposed(
+        width=width,
+        depth=depth,
+        scale=scale,
+        parameters=count_parameters(partial(GainFilter, noises, scale, width, depth, neighbours)),
+        # A small image has little to teach, and a long fit would learn its noise by heart.
+        steps=settings.steps or min(effort.steps, max(60, pixels // 100)),
+    )
+    similar = scale in SIMILAR and not neighbours and pixels <= effort.pixels
+    passes = max(1, min(effort.passes, effort.passes * effort.pixels // pixels // 2))
+    return GroupPlan(group, spectrum, proposal, Finish(passes, effort.similar_rounds * similar))

@@ -1,0 +1,125 @@
+"""What a run found, chose and did."""
+
+import base64
+import zlib
+from typing import Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from . import __version__
+from .analysis.defects import Mask
+from .analysis.noise_model import NoiseModel
+from .analysis.proposal import Proposal
+from .analysis.residual import Evidence
+from .settings import Settings
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Counts(Record):
+    """Pixels that were not denoised. All but the replaced ones are returned as they were."""
+
+    not_finite: int = 0
+    hot: int = 0
+    flat: int = 0
+    """Saturated, padding, or in an empty plane."""
+    replaced: int = 0
+
+    def __add__(self, other: "Counts") -> "Counts":
+        return Counts(**{name: count + getattr(other, name) for name, count in self})
+
+    def describe(self) -> list[str]:
+        kept = [
+            f"{count:,} {kind}"
+            for count, kind in (
+                (self.not_finite, "NaN or infinite"),
+                (self.hot, "hot"),
+                (self.flat, "saturated or empty"),
+            )
+            if count
+        ]
+        lines = [f"Pixels returned as they were: {', '.join(kept)}."] if kept else []
+        return lines + [f"Pixels replaced: {self.replaced:,}."] * bool(self.replaced)
+
+
+class PackedMask(Record):
+    shape: tuple[int, ...]
+    bits: str
+    """Base64 of the zlib-compressed, packed bits in C order."""
+
+    @classmethod
+    def pack(cls, mask: Mask) -> Self:
+        packed = zlib.compress(np.packbits(mask).tobytes())
+        return cls(shape=mask.shape, bits=base64.b64encode(packed).decode())
+
+    def unpack(self) -> Mask:
+        packed = np.frombuffer(zlib.decompress(base64.b64decode(self.bits)), np.uint8)
+        return np.unpackbits(packed, count=int(np.prod(self.shape))).reshape(self.shape) > 0
+
+
+class Finding(Record):
+    """For the channels and planes that share one fit."""
+
+    channels: tuple[int, ...]
+    planes: int
+    noise: tuple[NoiseModel, ...]
+    intensity: tuple[float, ...]
+    """Each channel's median."""
+    proposal: Proposal
+    neighbours: str | None = None
+    """The axis along which the network also sees the planes on either side."""
+    steps_run: int | None = None
+    note: str = ""
+    evidence: Evidence | None = None
+
+    def describe_noise(self) -> str:
+        pairs = zip(self.noise, self.intensity, strict=True)
+        return " / ".join(noise.describe(level) for noise, level in pairs)
+
+    def describe(self) -> str:
+        seen = f", with neighbours along {self.neighbours}" if self.neighbours else ""
+        return (
+            f"Texture score {self.proposal.score:.2f}; noise {self.describe_noise()}; "
+            f"{self.proposal.describe()}{seen}."
+        )
+
+
+class Report(Record):
+    version: str = __version__
+    settings: Settings
+    shape: tuple[int, ...]
+    axes: str
+    axes_assumed: bool
+    findings: tuple[Finding, ...]
+    counts: Counts = Counts()
+    """Over the whole result; after a fit alone, over the pixels that it sampled."""
+    replaced: PackedMask | None = None
+    """Which pixels were filled in; it broadcasts to the image."""
+    device: str | None = None
+    seconds: float = 0.0
+
+    @property
+    def verdict(self) -> str:
+        """One line on whether what was removed looks like the measured noise."""
+        found = [finding.evidence for finding in self.findings if finding.evidence]
+        failed = [evidence for evidence in found if evidence.lost_structure]
+        return sum(failed or found, Evidence()).describe()
+
+    def describe_axes(self) -> str:
+        text = f"Axes {self.axes}" + " (assumed)" * self.axes_assumed
+        return text + "; Q is unlabelled" * ("Q" in self.axes) + f", shape {self.shape}."
+
+    def __str__(self) -> str:
+        lines = [self.describe_axes()]
+        for finding in self.findings:
+            name = f"Channel {', '.join(map(str, finding.channels))}, {finding.planes} plane(s): "
+            lines.append(name * (len(self.findings) > 1) + f"{finding.describe()} {finding.note}")
+            if depth := finding.proposal.estimated_depth:
+                lines.append(f"Untrained subnetworks suggest depth {depth}.")
+        lines += self.counts.describe()
+        if any(finding.evidence for finding in self.findings):
+            lines.append(self.verdict)
+        return "\n".join(line.strip() for line in lines)

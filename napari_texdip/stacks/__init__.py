@@ -1,0 +1,1 @@
+"""Data of any axes and size, as planes and tiles."""
