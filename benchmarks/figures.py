@@ -32,7 +32,9 @@ def _case(args, dataset: str, name: str, sigma: int = 25) -> Case:
 def _curve(axes, args, ledger: Ledger, label: str, recipe: Recipe, case: Case) -> None:
     recipe = replace(recipe, steps=args.steps or STEPS)
     key = {"variant": label, "image": case.name, "sigma": case.sigma, "side": args.side}
-    curve = ledger.measure(key | {"limit": recipe.steps}, partial(run_recipe, recipe, case))["curve"]
+    curve = ledger.measure(key | {"limit": recipe.steps}, partial(run_recipe, recipe, case))[
+        "curve"
+    ]
     axes.plot(WATCH_EVERY * np.arange(1, len(curve) + 1), curve, label=label)
     axes.set(xlabel="step", ylabel="PSNR (dB)", title=f"{case.name}, σ {case.sigma}")
     axes.legend(fontsize=8)
@@ -48,9 +50,12 @@ def upsampling_depth_and_width(args, ledger: Ledger) -> Figure:
     decoder, hourglass = paper_recipe("deep-decoder", 25), paper_recipe("texture-dip", 25)
     kinds = {
         "bilinear": decoder,
-        "nearest": replace(decoder, network=partial(deep_decoder, upsample=partial(nn.Upsample, scale_factor=2))),
+        "nearest": replace(
+            decoder, network=partial(deep_decoder, upsample=partial(nn.Upsample, scale_factor=2))
+        ),
         "transposed": replace(
-            decoder, network=partial(deep_decoder, upsample=partial(nn.ConvTranspose2d, 128, 128, 4, 2, 1))
+            decoder,
+            network=partial(deep_decoder, upsample=partial(nn.ConvTranspose2d, 128, 128, 4, 2, 1)),
         ),
         "none": replace(decoder, depth=0),
     }

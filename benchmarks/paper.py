@@ -13,7 +13,9 @@ from .recipes import paper_recipe, run_recipe
 # By table: its methods, each with its steps where they are not the method's own, and its sets.
 TABLES = {
     "2": (
-        dict.fromkeys(["texture-dip", "dip", "deep-decoder", "conv-decoder", "nas-dip", "isnas-dip"]),
+        dict.fromkeys(
+            ["texture-dip", "dip", "deep-decoder", "conv-decoder", "nas-dip", "isnas-dip"]
+        ),
         PHOTOGRAPHS,
     ),
     "3": (

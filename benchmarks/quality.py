@@ -36,7 +36,9 @@ def main() -> None:
     )
     options.add_argument("--match", default="", help="only file names that hold this")
     options.add_argument("--every", type=int, default=1, help="only every so many images")
-    options.add_argument("--tuning", action="store_true", help="only the images that may be tuned on")
+    options.add_argument(
+        "--tuning", action="store_true", help="only the images that may be tuned on"
+    )
     args = options.parse_args()
 
     texdip.denoise(np.random.default_rng(0).normal(size=(64, 64)), steps=5)  # Imports and warm-up.

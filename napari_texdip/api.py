@@ -73,9 +73,7 @@ def inspect(image: Any, *, settings: Settings | None = None, **changes: Any) -> 
     return Plan.make(*_inputs(image, None, settings, changes)).report()
 
 
-def propose(
-    image: Any, method: str | None = None, *, channel: int = 0, **changes: Any
-) -> Proposal:
+def propose(image: Any, method: str | None = None, *, channel: int = 0, **changes: Any) -> Proposal:
     """The network that `denoise` would fit to one channel."""
     for finding in inspect(image, **changes, **({"method": method} if method else {})).findings:
         if channel in finding.channels:

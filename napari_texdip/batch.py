@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from tqdm import tqdm
 
-from .errors import InputError
+from .errors import InputError, explain
 from .files import denoise_file
 from .io.atomic import remove_drafts, replacing
 from .io.formats import READERS, WRITERS, open_images
@@ -46,10 +46,15 @@ def _listing(folder: Path, outputs: Path) -> list[Path]:
 
 def _output_names(names: list[Path]) -> dict[Path, Path]:
     """Results keep their file's name; formats that are only read become OME-TIFF."""
-    wanted = {name: name if name.suffix.lower() in WRITERS else name.with_suffix(".ome.tif") for name in names}
+    wanted = {
+        name: name if name.suffix.lower() in WRITERS else name.with_suffix(".ome.tif")
+        for name in names
+    }
     uses = Counter(str(output).lower() for output in wanted.values())
     return {
-        name: output if output == name or uses[str(output).lower()] == 1 else Path(f"{name}.ome.tif")
+        name: output
+        if output == name or uses[str(output).lower()] == 1
+        else Path(f"{name}.ome.tif")
         for name, output in wanted.items()
     }
 
@@ -68,17 +73,27 @@ def _is_done(source: Path, target: Path, settings: Settings) -> bool:
 
 
 def _process(
-    source: Path, target: Path, row: Row, settings: Settings, model: Model | None, overwrite: bool, device: str | None
+    source: Path,
+    target: Path,
+    row: Row,
+    settings: Settings,
+    model: Model | None,
+    overwrite: bool,
+    device: str | None,
 ) -> Row:
     started = time.perf_counter()
     try:
-        if not overwrite and _is_done(source, target, model.settings_for(settings) if model else settings):
+        if not overwrite and _is_done(
+            source, target, model.settings_for(settings) if model else settings
+        ):
             return Row(row.file, "already done", row.output)
         target.parent.mkdir(parents=True, exist_ok=True)
         remove_drafts(target)
-        reports = denoise_file(source, target, settings=settings, model=model, overwrite=overwrite, device=device)
+        reports = denoise_file(
+            source, target, settings=settings, model=model, overwrite=overwrite, device=device
+        )
     except Exception as error:  # One file must not end the batch.
-        return Row(row.file, "failed", message=str(error) or type(error).__name__)
+        return Row(row.file, "failed", message=explain(error))
     message = " ".join(" ".join(str(report).split()) for report in reports)
     return Row(row.file, "done", row.output, round(time.perf_counter() - started, 1), message)
 
@@ -109,14 +124,31 @@ def denoise_folder(
         names = [path.relative_to(source) for path in _listing(source, target)]
         outputs = _output_names([name for name in names if name.suffix.lower() in READERS])
         if not outputs:
-            raise InputError(f"{source} holds no image; its files must end in {', '.join(READERS)}.")
+            raise InputError(
+                f"{source} holds no image; its files must end in {', '.join(READERS)}."
+            )
         target.mkdir(parents=True, exist_ok=True)
     except OSError as error:
-        raise InputError(f"Cannot use {error.filename} ({error.strerror}); give two folders.") from error
+        raise InputError(
+            f"Cannot use {error.filename} ({error.strerror}); give two folders."
+        ) from error
 
-    rows = {name: Row(str(name), "skipped", message="Not a supported image format.") for name in names}
+    rows = {
+        name: Row(str(name), "skipped", message="Not a supported image format.") for name in names
+    }
     tasks = (
-        (name, partial(_process, source / name, target / output, Row(str(name), "failed", str(output)), settings, model, overwrite))
+        (
+            name,
+            partial(
+                _process,
+                source / name,
+                target / output,
+                Row(str(name), "failed", str(output)),
+                settings,
+                model,
+                overwrite,
+            ),
+        )
         for name, output in outputs.items()
     )
 

@@ -62,7 +62,9 @@ def denoising_file(
         dtypes = [stored_type(target, *pair, settings) for pair in zip(images, stacks, strict=True)]
         plans: Sequence[Plan] = [] if model else [Plan.make(stack, settings) for stack in stacks]
         # The header is written before the pixels, so it holds the plan and not the outcome.
-        headers = [plan.report() for plan in plans] or [describe(stack, settings, []) for stack in stacks]
+        headers = [plan.report() for plan in plans] or [
+            describe(stack, settings, []) for stack in stacks
+        ]
         results = [recorded(*pair) for pair in zip(images, headers, strict=True)]
         reports = []
         with create_images(target, results, dtypes, overwrite) as sinks:
@@ -72,7 +74,9 @@ def denoising_file(
                     work = model.applying(stacks[index], settings, sink, client)
                     reports.append((yield from within(work, *stretch)))
                 else:
-                    fitted = yield from within(denoising(plans[index], sink, client=client), *stretch)
+                    fitted = yield from within(
+                        denoising(plans[index], sink, client=client), *stretch
+                    )
                     reports.append(fitted.report)
     return reports
 

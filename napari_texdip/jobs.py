@@ -9,6 +9,8 @@ from functools import partial
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
+import torch
+
 from .fitting.devices import pick_device, release_memory
 from .fitting.groups import Fitted, fit_group
 from .model import Model
@@ -37,9 +39,10 @@ def _apply_cost(plan: Plan, planned: GroupPlan) -> float:
 
 
 @contextmanager
-def _releasing(plan: Plan) -> Iterator[None]:
+def _learning(plan: Plan) -> Iterator[None]:
     try:
-        yield
+        with torch.inference_mode(False):  # The caller may have it on.
+            yield
     finally:
         release_memory(pick_device(plan.settings.device))
 
@@ -52,7 +55,9 @@ def _concluded(finding: Finding, fitted: Fitted, stopped: bool) -> Finding:
         note = f"Stopped after {fitted.steps} of {proposal.steps} steps."
         if not isinstance(fitted.part, FilterPart):
             note += " Planes that were not reached are returned unchanged."
-    return finding.model_copy(update={"proposal": proposal, "steps_run": fitted.steps, "note": note})
+    return finding.model_copy(
+        update={"proposal": proposal, "steps_run": fitted.steps, "note": note}
+    )
 
 
 def fitting(plan: Plan, stop: Event | None = None) -> Work[Model]:
@@ -60,10 +65,12 @@ def fitting(plan: Plan, stop: Event | None = None) -> Work[Model]:
     started, stop, report = time.perf_counter(), stop or Event(), plan.report()
     costs = [_fit_cost(planned) for planned in plan.groups]
     parts, findings, counts = [], [], Counts()
-    with _releasing(plan):
+    with _learning(plan):
         for index, planned in enumerate(plan.groups):
             work = relay(fit_group(plan, planned, stop), partial(replace, group=index))
-            fitted = yield from within(work, sum(costs[:index]) / sum(costs), costs[index] / sum(costs))
+            fitted = yield from within(
+                work, sum(costs[:index]) / sum(costs), costs[index] / sum(costs)
+            )
             parts.append(fitted.part.quick() if stop.is_set() else fitted.part)
             findings.append(_concluded(report.findings[index], fitted, stop.is_set()))
             counts += fitted.counts
@@ -90,6 +97,8 @@ def denoising(
     yield Progress("Measuring", 0.0)
     model = yield from within(fitting(plan, stop), 0, share)
     groups = [planned.group for planned in plan.groups]
-    work = model.applying_to(plan.stack, groups, model.report, model.parts, out, client, uncertainty)
+    work = model.applying_to(
+        plan.stack, groups, model.report, model.parts, out, client, uncertainty
+    )
     model.report = yield from within(work, share, 1 - share)
     return model

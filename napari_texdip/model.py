@@ -105,7 +105,9 @@ class Model:
         self, stack: Stack, settings: Settings, out: Any, client: "Client | None" = None
     ) -> Work[Report]:
         pick_device(settings.device)
-        if self.fingerprint and (stack.shape != self.report.shape or _fingerprint(stack) != self.fingerprint):
+        if self.fingerprint and (
+            stack.shape != self.report.shape or _fingerprint(stack) != self.fingerprint
+        ):
             raise InputError(
                 f"A {settings.method} model stands for the one image that it was fitted to; "
                 f"fit this one anew or use {DEFAULT_METHOD}."
@@ -137,7 +139,9 @@ class Model:
             if finding.channels == group.indices
         }
         if not differences:
-            raise InputError("The model treats colour as one image and this data is not; fit it anew.")
+            raise InputError(
+                "The model treats colour as one image and this data is not; fit it anew."
+            )
         nearest = min(differences, key=differences.__getitem__)
         if differences[nearest] > 1 and not self.fingerprint:
             level = group.channels[0].offset
@@ -162,18 +166,28 @@ class Model:
         started, device = time.perf_counter(), pick_device(report.settings.device)
         pairs = list(zip(groups, parts, strict=True))
         try:
-            counts, evidence = yield from apply_parts(stack, pairs, report.settings, out, client, uncertainty)
+            counts, evidence = yield from apply_parts(
+                stack, pairs, report.settings, out, client, uncertainty
+            )
         finally:
             release_memory(device)
         findings = tuple(
             finding.model_copy(
-                update={"evidence": found, "neighbours": finding.neighbours if part.takes_neighbours else None}
+                update={
+                    "evidence": found,
+                    "neighbours": finding.neighbours if part.takes_neighbours else None,
+                }
             )
             for finding, found, part in zip(report.findings, evidence, parts, strict=True)
         )
         seconds = report.seconds + time.perf_counter() - started
         return report.model_copy(
-            update={"findings": findings, "counts": counts, "device": str(device), "seconds": seconds}
+            update={
+                "findings": findings,
+                "counts": counts,
+                "device": str(device),
+                "seconds": seconds,
+            }
         )
 
 

@@ -11,7 +11,6 @@ from .analysis.defects import fill
 from .analysis.proposal import FILTER_WIDTHS, Proposal, filter_depth, working_scale
 from .analysis.spectrum import Spectrum
 from .analysis.texture import calibration, texture_features
-from .errors import InputError
 from .filtering.pipeline import SIMILAR, Finish
 from .fitting.devices import pick_device
 from .fitting.methods import RECIPES
@@ -24,7 +23,6 @@ from .stacks.stack import Stack
 from .stacks.survey import Group, survey
 
 TEXTURE_PIXELS = 2**18
-PRIOR_PIXELS = 2048**2
 
 
 @dataclass(frozen=True)
@@ -60,12 +58,9 @@ class Plan:
     @classmethod
     def make(cls, stack: Stack, settings: Settings) -> Self:
         pick_device(settings.device)
-        if settings.method != DEFAULT_METHOD and math.prod(stack.plane_shape) > PRIOR_PIXELS:
-            raise InputError(
-                f"{settings.method} holds a whole plane in memory and takes at most 2048×2048 "
-                f"pixels; crop the image or use {DEFAULT_METHOD}."
-            )
-        return cls(stack, settings, [_plan(stack, group, settings) for group in survey(stack, settings)])
+        return cls(
+            stack, settings, [_plan(stack, group, settings) for group in survey(stack, settings)]
+        )
 
     def report(self) -> Report:
         findings = [find(self.stack, planned.group, planned.proposal) for planned in self.groups]
@@ -76,6 +71,13 @@ def find(stack: Stack, group: Group, proposal: Proposal) -> Finding:
     axis = group.neighbour_axis
     constant = all(channel.levels.low == channel.levels.high for channel in group.channels)
     reason = "It is constant" if constant else "No noise was found"
+    note = f"{reason}, so it is returned unchanged." if group.is_clean else ""
+    spans = [
+        (max(each.noise.variances) ** 0.5, each.typical[2] - each.typical[0])
+        for each in group.channels
+    ]
+    if not note and all(noise < 1e-4 * span for noise, span in spans):
+        note = "It has next to no noise beside its range, so it is as good as unchanged."
     return Finding(
         channels=group.indices,
         planes=len(group.positions),
@@ -83,7 +85,7 @@ def find(stack: Stack, group: Group, proposal: Proposal) -> Finding:
         intensity=tuple(channel.offset for channel in group.channels),
         proposal=proposal,
         neighbours=None if axis is None else stack.position_axes[axis],
-        note=f"{reason}, so it is returned unchanged." if group.is_clean else "",
+        note=note,
     )
 
 
@@ -130,7 +132,10 @@ def _plan(stack: Stack, group: Group, settings: Settings) -> GroupPlan:
     effort, pixels = EFFORTS[settings.effort], plane_pixels * len(group.positions)
     neighbours = group.neighbour_axis is not None
     scale = settings.scale or working_scale(spectrum.bandwidth)
-    width, depth = settings.width or FILTER_WIDTHS[paper_width], settings.depth or filter_depth(scale)
+    width, depth = (
+        settings.width or FILTER_WIDTHS[paper_width],
+        settings.depth or filter_depth(scale),
+    )
     noises = [channel.normalised_noise for channel in group.channels]
     proposal = proposed(
         width=width,

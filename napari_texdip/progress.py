@@ -15,7 +15,7 @@ P = TypeVar("P")
 
 @dataclass(frozen=True)
 class Progress:
-    stage: Literal["Measuring", "Searching", "Fitting", "Applying"]
+    stage: Literal["Measuring", "Searching", "Fitting", "Applying", "Saving"]
     fraction: float
     """Of the whole job, from 0 to 1."""
     part: "Callable[[], Part] | None" = None
@@ -67,3 +67,10 @@ def run(work: Work[T], show: bool, label: str = "") -> T:
             bar.update(min(progress.fraction, 1.0) - bar.n)
 
         return finish(work, advance if show else None)
+
+
+def describe_duration(seconds: float) -> str:
+    for unit, length in (("h", 3600), ("min", 60)):
+        if seconds >= 1.5 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{max(1, seconds):.0f} s"

@@ -2,7 +2,7 @@
 
 import base64
 import zlib
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -100,6 +100,13 @@ class Report(Record):
     """Which pixels were filled in; it broadcasts to the image."""
     device: str | None = None
     seconds: float = 0.0
+
+    @classmethod
+    def of_record(cls, record: dict[str, Any]) -> Self:
+        """From what is stored with a result, in its file or in its layer's metadata."""
+        return cls.model_validate(
+            {name: record[name] for name in cls.model_fields if name in record}
+        )
 
     @property
     def verdict(self) -> str:

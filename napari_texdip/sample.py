@@ -1,5 +1,7 @@
 """A generated micrograph to try the plugin on."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
@@ -26,7 +28,9 @@ def cell_scene(side: int = 384, seed: int = 0) -> NDArray[np.float64]:
         fine = np.zeros((side, side))
         for _ in range(14):
             heading = rng.uniform(0, 2 * np.pi) + np.cumsum(rng.normal(0, 0.035, 130))
-            path = centre + np.cumsum(np.column_stack([np.sin(heading), np.cos(heading)]), axis=0) / 2
+            path = (
+                centre + np.cumsum(np.column_stack([np.sin(heading), np.cos(heading)]), axis=0) / 2
+            )
             np.add.at(fine, tuple(path.round().astype(int).clip(0, side - 1).T), 11)
         vesicles = (centre + rng.normal(0, 26, (16, 2))).astype(int).clip(0, side - 1)
         np.add.at(fine, tuple(vesicles.T), rng.uniform(120, 320, 16))
@@ -42,6 +46,6 @@ def cells(side: int = 384, seed: int = 0) -> NDArray[np.uint16]:
     return np.rint(rng.normal(OFFSET + GAIN * photons, READ_NOISE)).astype(np.uint16)
 
 
-def sample_data() -> list[tuple[NDArray[np.uint16], dict[str, object], str]]:
+def sample_data() -> list[tuple[NDArray[np.uint16], dict[str, Any], str]]:
     look = {"name": "cells", "scale": (0.11, 0.11), "units": "µm", "contrast_limits": (95, 220)}
     return [(cells(), dict(look), "image")]

@@ -67,25 +67,35 @@ def _intensity_bins(means: Floats, smallest: int) -> list[Indices]:
 
 def _take_census(blocks: Blocks, natural: Mask) -> _Census | None:
     power = blocks.coefficients**2
-    low, high, upper = (power @ (band / band.sum()).astype(np.float32) for band in (LOW, HIGH, UPPER))
+    low, high, upper = (
+        power @ (band / band.sum()).astype(np.float32) for band in (LOW, HIGH, UPPER)
+    )
     usable = blocks.usable & ((low + high > 0) | natural)
     if not np.any(high[usable] > 0):
         return None
-    typical = float(np.mean(np.minimum(high[usable], np.quantile(high[usable], 0.99))))
-    usable &= high <= 20 * np.maximum(blocks.around(high), typical)  # Hot pixels.
+    # Hot pixels: one that stands alone, and any that are absurd even among others of their kind.
+    typical = float(np.median(high[usable & (high > 0)]))
+    usable &= high <= 30 * np.maximum(blocks.around(high), typical)
+    usable &= np.log(high + typical) <= blocks.around(np.log(high + typical)) + np.log(1000)
     overlap = max(1.0, (SIDE / blocks.stride) ** 2 / 2)
     bins = _intensity_bins(blocks.means[usable], round(16 * overlap))
 
     centres = [blocks.means[usable][members].mean() for members in bins]
     medians = np.array([np.median(upper[usable][members]) for members in bins])
-    floor = 0.05 * medians.mean() or typical or float(high[usable].mean())
+    floor = 0.05 * medians.mean() or typical * np.mean(high[usable] > 0)
     level = np.interp(blocks.means, centres, np.maximum(medians, floor))
     activity = Blocks(blocks.coefficients, usable, blocks.stride).around(np.sqrt(low / level))
     # A lone photon raises both bands alike, so it does not count as structure.
     slope = (low / np.maximum(level, upper))[usable]
     limit = 3 * np.clip(np.quantile(slope, 0.25) * 1.4, 1, 12)
     return _Census(
-        blocks.means[usable], power[usable], level[usable], activity[usable], slope / limit, bins, overlap
+        blocks.means[usable],
+        power[usable],
+        level[usable],
+        activity[usable],
+        slope / limit,
+        bins,
+        overlap,
     )
 
 
@@ -94,7 +104,9 @@ def _correlation(census: _Census) -> tuple[Floats, Mask]:
     count = -(-len(order) // 4)
     flat, busier = order[:count], order[min(count, len(order) - count) :][:count]
     spectra = [(census.power[at] / census.level[at, None]).mean(axis=0) for at in (flat, busier)]
-    table, trusted = measure_correlation(spectra[0], spectra[1], (2 * census.overlap / count) ** 0.5)
+    has_scene = SIDE**2 * census.means.var() > 4 * census.power[:, LOW].mean()
+    error = (2 * census.overlap / count) ** 0.5
+    table, trusted = measure_correlation(spectra[0], spectra[1], error, bool(has_scene))
     down, across = np.argwhere(table).max(axis=0) + 1
     return table[:down, :across], trusted
 
@@ -106,17 +118,23 @@ def _variance_law(census: _Census, shape: Floats, trusted: Mask) -> tuple[Floats
         chosen = census.flattest(members)
         plain = np.median(census.roughness[chosen]) < 1
         band = trusted if plain else CORNER
-        energy = census.power[chosen][:, band].sum(axis=1, dtype=float) / shape[band].sum()
+        energy, beside = (
+            census.power[chosen][:, each].sum(axis=1, dtype=float) / shape[each].sum()
+            for each in (band, HIGH & ~CORNER)
+        )
+        # Where the spectrum is still falling at its very end, even that end may be signal.
+        level = plain or beside.mean() < 2 * energy.mean()
         scatter = max(energy.std() / (energy.mean() or 1), (2 / band.sum()) ** 0.5)
         error = np.hypot(scatter * (census.overlap / len(chosen)) ** 0.5, 0.02 if plain else 0.15)
-        rows.append((census.means[chosen].mean(), energy.mean(), error, plain))
-    means, variances, errors, plains = np.array(rows, dtype=float).T
+        rows.append((census.means[chosen].mean(), energy.mean(), error, plain, level))
+    means, variances, errors, plains, levels = np.array(rows, dtype=float).T
 
     # Between plain bins, a bin with no plain block is an edge and says nothing of the noise.
     inside = (np.cumsum(plains) > 0) & (np.cumsum(plains[::-1])[::-1] > 0)
-    keep = (plains > 0) | ~inside
-    means, errors = means[keep], errors[keep]
-    variances = np.maximum(variances[keep], 0.02 * np.median(variances) + 1e-4 * variances.max())
+    keep = (plains > 0) | (~inside & (levels > 0))
+    keep[variances.argmin()] |= not keep.any()
+    means, variances, errors = means[keep], variances[keep], errors[keep]
+    variances = np.maximum(variances, 0.02 * np.median(variances) + 1e-6 * variances.max())
     if not variances.any() or np.ptp(means) == 0:
         return means[:1], variances.mean(keepdims=True)
 

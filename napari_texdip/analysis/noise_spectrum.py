@@ -13,7 +13,7 @@ LOWEST = BROAD & (DOWN + ACROSS <= 2)
 MIDDLE = np.maximum(DOWN, ACROSS) == 3
 STRONG = 0.15
 # At the lowest frequencies even the flattest blocks hold some of the image.
-IMAGE_SHARE = 0.25 / np.maximum(DOWN**2 + ACROSS**2, 1)
+IMAGE_SHARE = 0.3 / np.maximum(DOWN**2 + ACROSS**2, 1)
 
 # A correlation table is a sum of a few shapes: single lags, and a wide skirt of the kind that
 # a colour camera's processing leaves. The first shape is lag 0.
@@ -50,11 +50,14 @@ def _fit(power: Floats, trusted: Mask, shapes: Floats, error: float) -> Floats:
         shapes = np.delete(shapes, evidence.argmin(), axis=0)
 
 
-def measure_correlation(flat: Floats, busier: Floats, error: float) -> tuple[Floats, Mask]:
+def measure_correlation(
+    flat: Floats, busier: Floats, error: float, has_scene: bool
+) -> tuple[Floats, Mask]:
     """The correlation table, and the coefficients in which the noise can be read.
 
     `flat` and `busier` are each coefficient's mean power in the flattest blocks and in busier
     ones, with a relative standard `error`. Noise is as strong in both, and texture is not.
+    `has_scene` says whether the image holds any structure larger than a block.
     When in doubt the answer is white noise, because texture taken for noise is lost.
     """
 
@@ -67,13 +70,17 @@ def measure_correlation(flat: Floats, busier: Floats, error: float) -> tuple[Flo
     down, across = table[1, 0], table[0, 1]
     if max(abs(down), abs(across)) < STRONG:
         # Even the flattest blocks hold some texture: keep what is left a step back along its trend.
-        plainer = _fit(flat * (flat / np.maximum(busier, flat / 2)) ** 0.5, UPPER, ALONG_AXES, error)
+        plainer = _fit(
+            flat * (flat / np.maximum(busier, flat / 2)) ** 0.5, UPPER, ALONG_AXES, error
+        )
         return np.clip(table, np.minimum(plainer, 0), np.maximum(plainer, 0)), HIGH
     if min(down, across) < STRONG:  # Along the scan line.
         return table, UPPER
     # Noise correlated both ways levels off at low frequencies; an image keeps rising.
     rise = flat[LOWEST].mean() / flat[MIDDLE].mean()
     has_white_floor = flat[CORNER].mean() > 0.05 * flat[BROAD].mean()
+    if has_white_floor and not has_scene:  # The texture is all that there is to see.
+        return WHITE, CORNER
     if is_even(BROAD) and rise < (3.3 if has_white_floor else 5):
         return _fit(flat / (1 + IMAGE_SHARE), BROAD, ALL_AROUND, error), BROAD
     explained = _power_per_lag() @ table.ravel()

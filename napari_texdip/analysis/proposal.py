@@ -37,7 +37,9 @@ class Proposal(BaseModel):
 
 def working_scale(bandwidth: float) -> int:
     """The coarsest scale whose weighed frequencies hold the signal with room to spare."""
-    holding = [scale for scale, (side, _, band) in BLOCKS.items() if band / side / 2 >= 1.35 * bandwidth]
+    holding = [
+        scale for scale, (side, _, band) in BLOCKS.items() if band / side / 2 >= 1.35 * bandwidth
+    ]
     return max(holding, default=1)
 
 

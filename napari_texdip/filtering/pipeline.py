@@ -9,8 +9,8 @@ from torch import Tensor, nn
 
 from ..analysis.noise_model import NoiseModel
 from ..networks.gains import GainFilter
-from ..networks.transform import BlockTransform
 from . import restore, similar
+from .coarse import CoarseFilter
 from .passes import average_passes
 
 # By scale: the side of a patch, and the weight of the similar patches beside the network.
@@ -38,12 +38,14 @@ class Pipeline(nn.Module):
         self.noises, self.scale = noises, scale
         self.network = GainFilter(noises, scale, width, depth, neighbours)
         self.restorer = restore.Restorer(noises)
-        self.means = BlockTransform(24, 8, 1, noises)
-        self.alignment = math.lcm(self.network.alignment, similar.CELL)
+        self.side = self.network.transform.side
+        self.coarse = CoarseFilter(noises, self.side)
+        self.alignment = math.lcm(self.network.alignment, similar.CELL, self.side)
 
     def reach(self, finish: Finish) -> int:
         """How far a tile's edge can change the result by more than rounding."""
-        return self.network.reach + restore.RADIUS * 3 + (similar.CELL + similar.SEARCH) * finish.similar_rounds
+        rounds = (similar.CELL + similar.SEARCH) * finish.similar_rounds
+        return self.network.reach + rounds + 2 * self.side + 2 * restore.RADIUS
 
     def network_input(self, planes: Tensor, present: Tensor) -> Tensor:
         """`planes` is (plane, channel, y, x), the plane itself first and any neighbours after."""
@@ -54,14 +56,16 @@ class Pipeline(nn.Module):
     @torch.no_grad()
     def forward(self, planes: Tensor, present: Tensor, finish: Finish) -> Tensor:
         noisy = planes[0]
-        result = first = average_passes(self.network, self.network_input(planes, present), finish.passes)
+        result = first = average_passes(
+            self.network, self.network_input(planes, present), finish.passes
+        )
         for larger, strength in ROUNDS[finish.similar_rounds]:
             side, weight = SIMILAR[self.scale]
             patch = (side if len(noisy) == 1 else COLOUR_PATCH) + larger
-            second = similar.filter_similar(noisy, result, self.noises, self.network.variance, patch, strength)
-            result = first + weight * self._without_mean(second - first)
-        return self.restorer.spots(planes, self.restorer.structure(noisy, result))
-
-    def _without_mean(self, planes: Tensor) -> Tensor:
-        local = self.means.join(self.means.split(self.means.pad(planes[None])))
-        return planes - local[0, :, : planes.shape[1], : planes.shape[2]]
+            second = similar.filter_similar(
+                noisy, result, self.noises, self.network.variance, patch, strength
+            )
+            change = second - first
+            result = first + weight * (change - self.coarse.local_mean(change))
+        result = self.restorer.structure(noisy, self.coarse(noisy, result))
+        return self.restorer.spots(planes, result)

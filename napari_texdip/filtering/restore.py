@@ -55,7 +55,9 @@ class Restorer(nn.Module):
         self.variance = Variance(noises)
         self.transform = BlockTransform(8, 4, 8, noises)
         impulse = np.pad([[1.0]], 6)
-        bends = [ndimage.gaussian_filter(impulse, DETECTION_SIGMA, order) for order in ((2, 0), (0, 2))]
+        bends = [
+            ndimage.gaussian_filter(impulse, DETECTION_SIGMA, order) for order in ((2, 0), (0, 2))
+        ]
         gains = [noise.response(np.array(bends)).max() for noise in noises]
         names = ("curvature_noise", "basis", "core", "around")
         for name, values in zip(names, (gains, *_spot_shapes()), strict=True):
@@ -63,7 +65,9 @@ class Restorer(nn.Module):
 
     def structure(self, noisy: Tensor, result: Tensor) -> Tensor:
         """Return the coefficients of the difference that are too large to be noise."""
-        raw, removed = self.transform.split(self.transform.pad(torch.stack([noisy, noisy - result])))
+        raw, removed = self.transform.split(
+            self.transform.pad(torch.stack([noisy, noisy - result]))
+        )
         level = raw[..., 0]
         variance = self.variance(level)
         # Few photons have a long tail, so the bar rises with the skew.
@@ -75,7 +79,7 @@ class Restorer(nn.Module):
         # Twice, so that what is plainly there comes back whole.
         returned = removed * torch.maximum(single, whole).mul_(2).clamp_(0, 1)
         returned[..., 0] = 0
-        return result + self.transform.join(returned[None])[0, :, : noisy.shape[1], : noisy.shape[2]]
+        return result + self.transform.join_like(returned, result)
 
     def _significance(self, planes: Tensor) -> Tensor:
         """How many standard deviations each pixel is curved by in its flattest direction."""
@@ -85,7 +89,9 @@ class Restorer(nn.Module):
         across = smooth[..., 1:-1, 2:] + smooth[..., 1:-1, :-2] - 2 * centre
         slope = smooth[..., 2:] - smooth[..., :-2]
         twist = (slope[..., 2:, :] - slope[..., :-2, :]) / 2
-        flattest = ((down + across).abs_() - (down - across).square_().addcmul_(twist, twist).sqrt_()) / 2
+        flattest = (
+            (down + across).abs_() - (down - across).square_().addcmul_(twist, twist).sqrt_()
+        ) / 2
         variance = (self.variance(centre.movedim(1, -1)) * self.curvature_noise).movedim(-1, 1)
         significance: Tensor = (flattest * variance.rsqrt()).amax(dim=(0, 1))
         return significance
@@ -101,7 +107,9 @@ class Restorer(nn.Module):
         line = torch.arange(-RADIUS, RADIUS + 1, device=result.device)
         offsets = line[:, None] * pitch + line
         found = (significance > SPOT_SIGMAS[0]).nonzero()
-        adjacent = significance[found + offsets[RADIUS - 1 : RADIUS + 2, RADIUS - 1 : RADIUS + 2].flatten()]
+        adjacent = significance[
+            found + offsets[RADIUS - 1 : RADIUS + 2, RADIUS - 1 : RADIUS + 2].flatten()
+        ]
         peaks = found[significance[found[:, 0]] >= adjacent.amax(dim=1)]
         if not len(peaks):
             return result

@@ -32,13 +32,23 @@ def _roots(noises: Sequence[NoiseModel], side: int) -> tuple[Tensor, Tensor]:
 
 
 def filter_similar(
-    noisy: Tensor, pilot: Tensor, noises: Sequence[NoiseModel], variance: Variance, side: int, strength: float
+    noisy: Tensor,
+    pilot: Tensor,
+    noises: Sequence[NoiseModel],
+    variance: Variance,
+    side: int,
+    strength: float,
 ) -> Tensor:
     """Both images are (channel, y, x); `side` is that of a patch; `strength` scales the noise."""
     channels, height, width = noisy.shape
     device, span = noisy.device, CELL + 2 * SEARCH
     root, inverse = (matrix.to(device) for matrix in _roots(noises, side))
-    margins = (SEARCH, SEARCH + side - 1 + -height % CELL, SEARCH, SEARCH + side - 1 + -width % CELL)
+    margins = (
+        SEARCH,
+        SEARCH + side - 1 + -height % CELL,
+        SEARCH,
+        SEARCH + side - 1 + -width % CELL,
+    )
     both = mirror(torch.cat([noisy, pilot]), *margins)
     columns = both.shape[2] - side + 1
     total = noisy.new_zeros(2 * channels, *both.shape[1:])
@@ -75,7 +85,9 @@ def filter_similar(
         weights = 1 / ((identity - removal).square().sum(dim=1, keepdim=True) + 1 / GROUP)
         removed = scores @ (removal @ root * (std * weights))
         stacked = torch.cat([removed, weights.expand_as(removed)], dim=2).flatten(0, 1)
-        sums = stacked.new_zeros(len(raw), stacked.shape[1]).index_add_(0, members.flatten(), stacked)
+        sums = stacked.new_zeros(len(raw), stacked.shape[1]).index_add_(
+            0, members.flatten(), stacked
+        )
         total[:, rows] += functional.fold(sums.T, total[:, rows].shape[1:], side)
 
     total = total[:, SEARCH : SEARCH + height, SEARCH : SEARCH + width]

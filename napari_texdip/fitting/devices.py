@@ -42,10 +42,3 @@ def fast_precision(device: torch.device) -> torch.autocast:
 def release_memory(device: torch.device) -> None:
     if device.type != "cpu":
         torch.get_device_module(device).empty_cache()
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    # MPS and the CPU allocator raise a plain RuntimeError.
-    phrases = ("out of memory", "can't allocate memory", "not enough memory")
-    typed = isinstance(error, MemoryError | torch.OutOfMemoryError)
-    return typed or any(phrase in str(error) for phrase in phrases)

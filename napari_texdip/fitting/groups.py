@@ -1,5 +1,6 @@
 """Fitting one group of planes by its method."""
 
+import math
 from dataclasses import dataclass, replace
 from threading import Event
 
@@ -7,6 +8,7 @@ import numpy as np
 import torch
 
 from ..analysis.noise_model import Floats
+from ..errors import InputError
 from ..planning import GroupPlan, Plan
 from ..progress import Progress, Work, relay, within
 from ..report import Counts
@@ -23,6 +25,7 @@ from .recorrupted import FilterFit
 from .search import choose_network
 
 FIT_PIXELS = 2**22
+PRIOR_PIXELS = 2048**2
 MARGIN = 0.05
 """Of the sigmoid's range, left free at each end so that nothing is clipped."""
 
@@ -38,22 +41,26 @@ class Fitted:
 
 def fit_group(plan: Plan, planned: GroupPlan, stop: Event) -> Work[Fitted]:
     """Once `stop` is set, return what there is."""
-    if stop.is_set() or (planned.group.is_clean and plan.stack.inpaint is None):
+    is_prior = plan.settings.method != DEFAULT_METHOD
+    # Without noise, only a prior that has pixels to fill in has anything to do.
+    if stop.is_set() or (
+        planned.group.is_clean and not (is_prior and plan.stack.inpaint is not None)
+    ):
         return Fitted(Part())
-    if plan.settings.method != DEFAULT_METHOD:
-        return (yield from _fit_priors(plan, planned, stop))
-    if planned.group.is_clean:
-        return Fitted(Part())
-    return (yield from _fit_filter(plan, planned, stop))
+    return (yield from (_fit_priors if is_prior else _fit_filter)(plan, planned, stop))
 
 
 def _fit_filter(plan: Plan, planned: GroupPlan, stop: Event) -> Work[Fitted]:
     stack, group, settings = plan.stack, planned.group, plan.settings
     neighbours = group.neighbour_axis is not None
-    part = FilterPart.unfitted(group.channels, planned.proposal, neighbours, planned.finish, settings.seed)
+    part = FilterPart.unfitted(
+        group.channels, planned.proposal, neighbours, planned.finish, settings.seed
+    )
     fitted, stripes = Fitted(part), stripes_of(stack, settings)
     inputs, known = [], []
-    for place in spread_windows(group.positions, stack.plane_shape, FIT_PIXELS // len(group.indices), 256):
+    for place in spread_windows(
+        group.positions, stack.plane_shape, FIT_PIXELS // len(group.indices), 256
+    ):
         planes, counts = read_for(stack, group, part, *place, stripes).screen(group.channels)
         fitted.counts += counts
         if not np.isnan(planes[0]).all():
@@ -62,7 +69,11 @@ def _fit_filter(plan: Plan, planned: GroupPlan, stop: Event) -> Work[Fitted]:
     if not inputs:
         return fitted
 
-    network, noises, device = part.pipeline.network, part.pipeline.noises, pick_device(settings.device)
+    network, noises, device = (
+        part.pipeline.network,
+        part.pipeline.noises,
+        pick_device(settings.device),
+    )
     fit = FilterFit(network, noises, np.array(inputs), np.array(known), device, settings.seed)
     del inputs, known
     for fitted.steps in fit.run(planned.proposal.steps):
@@ -73,6 +84,11 @@ def _fit_filter(plan: Plan, planned: GroupPlan, stop: Event) -> Work[Fitted]:
 
 
 def _fit_priors(plan: Plan, planned: GroupPlan, stop: Event) -> Work[Fitted]:
+    if math.prod(plan.stack.plane_shape) > PRIOR_PIXELS:
+        raise InputError(
+            f"{plan.settings.method} holds a whole plane in memory and takes at most 2048×2048 "
+            f"pixels; crop the image or use {DEFAULT_METHOD}."
+        )
     part = PriorPart()
     fitted, positions = Fitted(part), planned.group.positions
     for index, position in enumerate(positions):
@@ -99,7 +115,9 @@ def _fit_prior(
 
     recipe = RECIPES[proposal.method]
     share = 0.5 * recipe.searches
-    search = choose_network(recipe, proposal.width, proposal.depth, target, seen, proposal.steps, seed, stop)
+    search = choose_network(
+        recipe, proposal.width, proposal.depth, target, seen, proposal.steps, seed, stop
+    )
     build = yield from relay(search, lambda done: Progress("Searching", share * done))
     fit = PriorFit(build, recipe, target, seen, seed)
     fitted.parameters = sum(values.numel() for values in fit.network.parameters())

@@ -25,7 +25,7 @@ def descend(
     """
 
     def step() -> None:
-        with torch.inference_mode(False), torch.enable_grad():
+        with torch.enable_grad():
             optimiser.step(loss())
 
     run = _GraphedStep(step, generator) if generator.device.type == "cuda" else step

@@ -15,13 +15,17 @@ from .image import Image
 TIFF = (".tif", ".tiff", ".btf", ".tf8")
 # Modules by name, so that each format's library loads only when it is needed.
 WRITERS = dict.fromkeys(TIFF, "tiff_writer") | {".png": "png", ".zarr": "ome_zarr"}
-READERS = WRITERS | dict.fromkeys(TIFF, "tiff_reader") | dict.fromkeys((".czi", ".lif", ".nd2"), "vendor")
+READERS = (
+    WRITERS | dict.fromkeys(TIFF, "tiff_reader") | dict.fromkeys((".czi", ".lif", ".nd2"), "vendor")
+)
 
 
 def _module(path: Path, table: dict[str, str], verb: str) -> Any:
     suffix = path.suffix.lower()
     if suffix not in table:
-        raise InputError(f"Cannot {verb} {path.name}: the format is not supported; use {', '.join(table)}.")
+        raise InputError(
+            f"Cannot {verb} {path.name}: the format is not supported; use {', '.join(table)}."
+        )
     return import_module(f".{table[suffix]}", __package__)
 
 
@@ -37,7 +41,9 @@ def open_images(path: Path) -> Iterator[list[Image]]:
         except InputError:
             raise
         except Exception as error:  # Each library has its own errors for a damaged file.
-            raise InputError(f"Cannot read {path} ({error}); it may be damaged or cut off.") from error
+            raise InputError(
+                f"Cannot read {path} ({error}); it may be damaged or cut off."
+            ) from error
         if not images:
             raise InputError(f"{path} holds no image; it may be damaged or cut off.")
         yield images

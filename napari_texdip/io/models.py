@@ -72,7 +72,9 @@ def read_model(path: Path) -> tuple[Report, list[Part], list[Sequence[Channel]],
     except OSError as error:
         raise InputError(f"Cannot read {path} ({error.strerror}); check the path.") from error
     except (zipfile.BadZipFile, LookupError, ValueError, TypeError, RuntimeError) as error:
-        raise InputError(f"{path} is not a TexDIP model, or it is damaged; save it again.") from error
+        raise InputError(
+            f"{path} is not a TexDIP model, or it is damaged; save it again."
+        ) from error
     return header.report, parts, [stored.channels for stored in header.parts], header.fingerprint
 
 
@@ -84,5 +86,7 @@ def _restore(header: Header, index: int, archive: Any) -> Part:
         return PriorPart(dict(zip(stored.positions, archive[f"{index}/images"], strict=True)))
     part = FilterPart.unfitted(stored.channels, proposal, stored.neighbours, stored.finish, seed=0)
     network = part.pipeline.network
-    network.load_state_dict({name: torch.tensor(archive[f"{index}/{name}"]) for name in network.state_dict()})
+    network.load_state_dict(
+        {name: torch.tensor(archive[f"{index}/{name}"]) for name in network.state_dict()}
+    )
     return part

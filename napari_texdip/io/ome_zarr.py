@@ -39,7 +39,10 @@ def _images(node: Any) -> Iterator[Image]:
 def _image(group: Any, attributes: dict[str, Any], multiscale: dict[str, Any]) -> Image:
     finest = multiscale["datasets"][0]
     data = group[finest["path"]]
-    entries = [each if isinstance(each, dict) else {"name": each} for each in multiscale.get("axes", "tczyx")]
+    entries = [
+        each if isinstance(each, dict) else {"name": each}
+        for each in multiscale.get("axes", "tczyx")
+    ]
     axes, labelled = file_axes(axes_from_labels(each["name"] for each in entries) or "", data.shape)
     scale = np.ones(len(axes))
     for owner in (finest, multiscale):
@@ -50,11 +53,15 @@ def _image(group: Any, attributes: dict[str, Any], multiscale: dict[str, Any]) -
         for axis, step, entry in zip(axes, scale, entries, strict=False)
         if axis in "TZYX" and (step != 1 or entry.get("unit"))
     }
-    names = tuple(str(each.get("label", "")) for each in attributes.get("omero", {}).get("channels", []))
+    names = tuple(
+        str(each.get("label", "")) for each in attributes.get("omero", {}).get("channels", [])
+    )
     record = attributes.get(RECORD_KEY)
     if record and record["axes"] != axes and _order(record["axes"]) == axes:
         data, axes = Rearranged(data, _stored(record["axes"]), record["axes"]), record["axes"]
-    return Image(data, axes, labelled, spacing, names, str(multiscale.get("name", "")), "zarr", record)
+    return Image(
+        data, axes, labelled, spacing, names, str(multiscale.get("name", "")), "zarr", record
+    )
 
 
 def _stored(axes: str) -> str:
@@ -71,14 +78,24 @@ def _create(group: Any, image: Image, dtype: np.dtype[Any]) -> Any:
     shape = tuple(image.data.shape)
     if stored != image.axes:
         shape = tuple(shape[image.axes.index(axis)] for axis in stored)
-    chunks = tuple(min(side, CHUNK) if axis in "YX" else 1 for side, axis in zip(shape, stored, strict=True))
+    chunks = tuple(
+        min(side, CHUNK) if axis in "YX" else 1 for side, axis in zip(shape, stored, strict=True)
+    )
     array = group.create_array(
-        "0", shape=shape, dtype=dtype, chunks=chunks, chunk_key_encoding={"name": "v2", "separator": "/"}
+        "0",
+        shape=shape,
+        dtype=dtype,
+        chunks=chunks,
+        chunk_key_encoding={"name": "v2", "separator": "/"},
     )
     entries, scale = [], []
     for at, axis in enumerate(_order(image.axes)):
         step, unit = image.spacing.get(axis, (1.0, ""))
-        entry = {"name": f"q{at}" if axis == "Q" else axis.lower(), "type": KINDS.get(axis), "unit": UNITS.get(unit, unit)}
+        entry = {
+            "name": f"q{at}" if axis == "Q" else axis.lower(),
+            "type": KINDS.get(axis),
+            "unit": UNITS.get(unit, unit),
+        }
         entries.append({key: value for key, value in entry.items() if value})
         scale.append(step)
     dataset = {"path": "0", "coordinateTransformations": [{"type": "scale", "scale": scale}]}
@@ -93,7 +110,9 @@ def _create(group: Any, image: Image, dtype: np.dtype[Any]) -> Any:
 
 
 @contextmanager
-def write(path: Path, images: Sequence[Image], dtypes: Sequence[np.dtype[Any]]) -> Iterator[list[Any]]:
+def write(
+    path: Path, images: Sequence[Image], dtypes: Sequence[np.dtype[Any]]
+) -> Iterator[list[Any]]:
     root = zarr.open_group(path, mode="w", zarr_format=2)
     groups = [root]
     if len(images) > 1:

@@ -27,7 +27,9 @@ def read(path: Path) -> Iterator[list[Image]]:
         if getattr(header, "n_frames", 1) > 1:
             raise InputError(f"{path} is an animated PNG; save its frames as a TIFF stack.")
     if pixels > min(MOST_PIXELS, 8 * DEFLATE_LIMIT * path.stat().st_size):
-        raise InputError(f"{path} claims {pixels:,} pixels, too many for this PNG; save it as a TIFF.")
+        raise InputError(
+            f"{path} claims {pixels:,} pixels, too many for this PNG; save it as a TIFF."
+        )
     data = imagecodecs.png_decode(path.read_bytes())
     dpi = info.get("dpi", ())
     spacing = {axis: (25400 / dots, "µm") for axis, dots in zip("XY", dpi, strict=False) if dots}
@@ -50,10 +52,14 @@ def _chunk(kind: bytes, content: bytes) -> bytes:
 
 
 @contextmanager
-def write(path: Path, images: Sequence[Image], dtypes: Sequence[np.dtype[Any]]) -> Iterator[list[Any]]:
+def write(
+    path: Path, images: Sequence[Image], dtypes: Sequence[np.dtype[Any]]
+) -> Iterator[list[Any]]:
     image = images[0]
     if len(images) > 1 or image.axes not in ("YX", "YXS") or image.data.shape[2:] > (4,):
-        raise InputError("A PNG holds one grey or colour plane and this data has more; write a TIFF.")
+        raise InputError(
+            "A PNG holds one grey or colour plane and this data has more; write a TIFF."
+        )
     pixels = np.empty(image.data.shape, dtypes[0])
     yield [pixels]
     notes = _chunk(b"tEXt", f"{RECORD_KEY}\0{record_text(image)}".encode())

@@ -22,7 +22,9 @@ Spacing = dict[str, tuple[float, str]]
 @contextmanager
 def read(path: Path) -> Iterator[list[Image]]:
     with tifffile.TiffFile(path) as tiff:
-        ome = tifffile.xml2dict(tiff.ome_metadata)["OME"].get("Image") if tiff.ome_metadata else None
+        ome = (
+            tifffile.xml2dict(tiff.ome_metadata)["OME"].get("Image") if tiff.ome_metadata else None
+        )
         yield [
             _image(path, tiff, series, _listed(ome)[index] if series.kind == "ome" else None)
             for index, series in enumerate(tiff.series)
@@ -51,10 +53,12 @@ def _check_complete(path: Path, tiff: Any, series: Any) -> None:
         )
     # When planes are missing, tifffile falls back to those that it can find.
     claimed = (tiff.imagej_metadata or {}).get("images", 0) * page.imagelength * page.imagewidth
-    if tiff.is_shaped and series.kind == "generic" and tiff.shaped_metadata is None:
-        claimed = math.inf
-    if not whole or claimed > sum(each.size for each in tiff.series):
-        raise InputError(f"{path} is cut off: it holds fewer pixels than its header claims; copy it again.")
+    tiff.filehandle.seek(tiff.pages.next_page_offset)
+    chain_ends = tiff.filehandle.read(tiff.tiff.offsetsize) == bytes(tiff.tiff.offsetsize)
+    if not (whole and chain_ends) or claimed > sum(each.size for each in tiff.series):
+        raise InputError(
+            f"{path} is cut off: it holds fewer pixels than its header claims; copy it again."
+        )
 
 
 def _image(path: Path, tiff: Any, series: Any, ome: dict[str, Any] | None) -> Image:
@@ -64,7 +68,9 @@ def _image(path: Path, tiff: Any, series: Any, ome: dict[str, Any] | None) -> Im
     data: Any
     if page.photometric == tifffile.PHOTOMETRIC.PALETTE and np.ptp(page.colormap, axis=0).any():
         if series.kind != "imagej" and np.any(np.diff(page.colormap.sum(axis=0, dtype=int)) < 0):
-            raise InputError(f"{path} holds palette indices, not intensities; save it as grey or RGB.")
+            raise InputError(
+                f"{path} holds palette indices, not intensities; save it as grey or RGB."
+            )
     if series.dataoffset is not None and not series.is_multifile:
         data = Mapped(path, series.dataoffset, shape, series.dtype.newbyteorder(tiff.byteorder))
     elif series.nbytes <= SMALL_BYTES:
@@ -80,7 +86,7 @@ def _image(path: Path, tiff: Any, series: Any, ome: dict[str, Any] | None) -> Im
         pixels, record = ome["Pixels"], parse_record(ome.get("Description"))
         spacing = _ome_spacing(pixels)
         names = [channel.get("Name") for channel in _listed(pixels.get("Channel"))]
-    elif series.kind == "imagej":
+    elif tiff.is_imagej:
         imagej = tiff.imagej_metadata
         record, spacing = parse_record(imagej.get("Info")), _imagej_spacing(imagej, page, letters)
         if imagej.get("channels", 1) > 1 and "C" not in letters:
@@ -102,7 +108,9 @@ def _image(path: Path, tiff: Any, series: Any, ome: dict[str, Any] | None) -> Im
     axes, labelled = file_axes(letters, shape)
     named = "C" in axes and len(names) == shape[axes.index("C")] and None not in names
     name = str((ome or {}).get("Name", ""))
-    return Image(data, axes, labelled, spacing, tuple(map(str, names)) * named, name, series.kind, record)
+    return Image(
+        data, axes, labelled, spacing, tuple(map(str, names)) * named, name, series.kind, record
+    )
 
 
 def _pixel_sizes(page: Any, unit: str) -> Spacing:
@@ -134,7 +142,10 @@ def ome_field(axis: str) -> str:
 
 def _ome_spacing(pixels: dict[str, Any]) -> Spacing:
     return {
-        axis: (float(pixels[name]), unit_symbol(pixels.get(f"{name}Unit", "s" if axis == "T" else "µm")))
+        axis: (
+            float(pixels[name]),
+            unit_symbol(pixels.get(f"{name}Unit", "s" if axis == "T" else "µm")),
+        )
         for axis in "TZYX"
         if (name := ome_field(axis)) in pixels
     }

@@ -22,13 +22,20 @@ CLASSIC_LIMIT = 2**32 - 2**26
 def _flavour(path: Path, images: Sequence[Image], dtype: np.dtype[Any]) -> str:
     """The source's flavour where it can hold the result, then ImageJ's, OME's and tifffile's."""
     first = images[0]
-    wants_ome = ".ome." in path.name.lower() or first.kind not in ("imagej", "shaped", "generic", "uniform", "png")
+    wants_ome = ".ome." in path.name.lower() or first.kind not in (
+        "imagej",
+        "shaped",
+        "generic",
+        "uniform",
+        "png",
+    )
     order = iter("TZCYXS")
     if (
         not wants_ome
         and len(images) == 1
         and all(axis in order for axis in first.axes)
-        and dtype.name in (("uint8",) if "S" in first.axes else ("uint8", "uint16", "int16", "float32"))
+        and dtype.name
+        in (("uint8",) if "S" in first.axes else ("uint8", "uint16", "int16", "float32"))
         and math.prod(first.data.shape) * dtype.itemsize < CLASSIC_LIMIT
         and 1 not in first.data.shape
     ):
@@ -59,15 +66,29 @@ def _metadata(flavour: str, image: Image) -> dict[str, Any]:
             metadata |= {ome_field(axis): step, f"{ome_field(axis)}Unit": unit}
         if names and "C" in axes:
             metadata["Channel"] = {"Name": names}
-        return metadata | {"Description": record_text(image)} | ({"Name": image.name} if image.name else {})
+        return (
+            metadata
+            | {"Description": record_text(image)}
+            | ({"Name": image.name} if image.name else {})
+        )
 
-    units = {axis: unit.encode("unicode_escape").decode().replace("\\xb5m", "micron").replace("\\x", "\\u00") for axis, (_, unit) in spacing.items()}
+    units = {
+        axis: unit.encode("unicode_escape")
+        .decode()
+        .replace("\\xb5m", "micron")
+        .replace("\\x", "\\u00")
+        for axis, (_, unit) in spacing.items()
+    }
     if units.get("X"):
         metadata["unit"] = units["X"]
     for axis, usual in (("Y", units.get("X")), ("Z", units.get("X")), ("T", "s")):
         if units.get(axis, usual) not in (usual, ""):
             metadata[f"{axis.lower()}unit"] = units[axis]
-    metadata |= {key: spacing[axis][0] for axis, key in (("Z", "spacing"), ("T", "finterval")) if axis in spacing}
+    metadata |= {
+        key: spacing[axis][0]
+        for axis, key in (("Z", "spacing"), ("T", "finterval"))
+        if axis in spacing
+    }
     if "C" in axes:
         metadata["mode"] = "composite"
     if names:
@@ -80,7 +101,11 @@ def _tags(flavour: str, image: Image) -> dict[str, Any]:
     # Other programs know only centimetres and inches in the tags.
     per_centimetre = {"nm": 1e7, "µm": 1e4, "mm": 10.0, "cm": 1.0}
     factor, name = 1.0, {"in": "INCH", "cm": "CENTIMETER"}.get(unit, "NONE")
-    if flavour != "imagej" and unit in per_centimetre and per_centimetre[unit] / min(across, down) < 2**31:
+    if (
+        flavour != "imagej"
+        and unit in per_centimetre
+        and per_centimetre[unit] / min(across, down) < 2**31
+    ):
         factor, name = per_centimetre[unit], "CENTIMETER"
     axes, shape = _stored_axes(image), image.data.shape
     samples = shape[-1] if axes.endswith("YXS") and flavour != "imagej" else 0
@@ -94,10 +119,15 @@ def _tags(flavour: str, image: Image) -> dict[str, Any]:
 
 
 @contextmanager
-def write(path: Path, images: Sequence[Image], dtypes: Sequence[np.dtype[Any]]) -> Iterator[list[Any]]:
+def write(
+    path: Path, images: Sequence[Image], dtypes: Sequence[np.dtype[Any]]
+) -> Iterator[list[Any]]:
     flavours = {_flavour(path, images, dtype) for dtype in dtypes}
     flavour = flavours.pop() if len(flavours) == 1 else "shaped"
-    size = sum(math.prod(image.data.shape) * dtype.itemsize for image, dtype in zip(images, dtypes, strict=True))
+    size = sum(
+        math.prod(image.data.shape) * dtype.itemsize
+        for image, dtype in zip(images, dtypes, strict=True)
+    )
     sinks = []
     with tifffile.TiffWriter(
         path, bigtiff=size >= CLASSIC_LIMIT, imagej=flavour == "imagej", ome=flavour == "ome"

@@ -30,5 +30,7 @@ def untrained_output(image: Floats, depth: int) -> Floats:
 def estimate_depth(image: Floats, noise_variance: float) -> int:
     """The greatest depth whose output keeps a 99% bandwidth close to the image's own."""
     wanted = CLOSE * energy_bandwidth(image, noise_variance)
-    keeping = [depth for depth in DEPTHS if energy_bandwidth(untrained_output(image, depth)) >= wanted]
+    keeping = [
+        depth for depth in DEPTHS if energy_bandwidth(untrained_output(image, depth)) >= wanted
+    ]
     return max(keeping, default=1)

@@ -1,5 +1,6 @@
 """The space of networks that NAS-DIP and ISNAS-DIP search."""
 
+import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,10 +19,11 @@ class SplitStackSum(nn.Module):
 
     def __init__(self, inputs: int, outputs: int, kernel: int) -> None:
         super().__init__()
-        self.conv = conv(inputs // 4, outputs, kernel, bias=False)
+        self.groups = math.gcd(inputs, 4)
+        self.conv = conv(inputs // self.groups, outputs, kernel, bias=False)
 
     def forward(self, features: Tensor) -> Tensor:
-        first, *others = features.chunk(4, dim=1)
+        first, *others = features.chunk(self.groups, dim=1)
         mixed: Tensor = self.conv(sum(others, first))
         return mixed
 

@@ -34,7 +34,11 @@ class Variance(nn.Module):
         super().__init__()
         knots, bends = np.zeros((2, len(noises), max(len(noise.variances) for noise in noises)))
         for row, noise in enumerate(noises):
-            slopes = [0, *(np.diff(noise.variances) / np.diff(noise.intensities)), noise.final_slope]
+            slopes = [
+                0,
+                *(np.diff(noise.variances) / np.diff(noise.intensities)),
+                noise.final_slope,
+            ]
             knots[row, : len(slopes) - 1] = noise.intensities
             bends[row, : len(slopes) - 1] = np.diff(slopes)
         first = [noise.variances[0] for noise in noises]
@@ -87,6 +91,10 @@ class BlockTransform(nn.Module):
         blocks = self.synthesis.expand(len(stacked), -1, -1).bmm(stacked.mT)
         planes = functional.fold(blocks, size, self.side, padding=self.margin, stride=self.stride)
         return planes.view(batch, channels, *size)
+
+    def join_like(self, coefficients: Tensor, planes: Tensor) -> Tensor:
+        """`join` for one image that was padded by `pad`, cut to the size of `planes`."""
+        return self.join(coefficients[None])[0, :, : planes.shape[-2], : planes.shape[-1]]
 
     def pad(self, planes: Tensor) -> Tensor:
         """Extend planes so that `join` returns at least their own area."""

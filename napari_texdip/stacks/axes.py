@@ -47,7 +47,9 @@ def check_axes(axes: str, shape: tuple[int, ...]) -> str:
     axes = axes.upper()
     named = axes.replace("Q", "")
     if len(axes) != len(shape):
-        raise InputError(f"The axes {axes!r} do not fit the shape {shape}; give one letter an axis.")
+        raise InputError(
+            f"The axes {axes!r} do not fit the shape {shape}; give one letter an axis."
+        )
     if set(axes) - set(LETTERS) or len(set(named)) < len(named) or not {"Y", "X"} <= set(axes):
         raise InputError(
             f"The axes {axes!r} must hold Y and X, any of T, Z, C and S once, and Q for the rest."

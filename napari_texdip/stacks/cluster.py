@@ -23,7 +23,9 @@ def connect(address: str) -> "Client":
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError('A cluster needs dask.distributed; install the "cluster" extra.') from error
+        raise InputError(
+            'A cluster needs dask.distributed; install the "cluster" extra.'
+        ) from error
     try:
         return Client(address, timeout=10, set_as_default=False)
     except (OSError, ValueError) as error:

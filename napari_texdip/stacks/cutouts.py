@@ -64,7 +64,9 @@ class Cutout:
         marked = np.zeros(planes.shape, bool)
         if stack.inpaint is not None:
             marked[:] = [[stack.marked(*key) for key in row] for row in keys]
-        offsets = np.array([[stripes.offsets(*key) for key in row] for row in keys]) if stripes else 0.0
+        offsets = (
+            np.array([[stripes.offsets(*key) for key in row] for row in keys]) if stripes else 0.0
+        )
         return cls(position, window, planes, marked, offsets)
 
     @property
@@ -86,6 +88,8 @@ class Cutout:
             flat[np.ptp(values, axis=(1, 2)) == 0] = True
             hot = hot_pixels(values, channel.noise)
             values[flat | hot] = np.nan
-            counts += Counts(flat=np.count_nonzero(flat[0][core]), hot=np.count_nonzero(hot[0][core]))
+            counts += Counts(
+                flat=np.count_nonzero(flat[0][core]), hot=np.count_nonzero(hot[0][core])
+            )
         planes -= self.stripes
         return planes, counts

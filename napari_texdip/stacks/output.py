@@ -31,5 +31,7 @@ def prepare_output(stack: Stack, settings: Settings, out: Any = None) -> Any:
         raise InputError(f"`out` has shape {out.shape}; give it the image's, {stack.shape}.")
     arrays = isinstance(out, np.ndarray) and isinstance(stack.data, np.ndarray)
     if out is stack.data or (arrays and np.may_share_memory(out, stack.data)):
-        raise InputError("`out` is the image itself, which is read until the end; give another array.")
+        raise InputError(
+            "`out` is the image itself, which is read until the end; give another array."
+        )
     return out

@@ -13,8 +13,9 @@ from torch import Tensor
 from ..analysis.defects import PLANE, Mask, fill
 from ..analysis.noise_model import Floats
 from ..analysis.proposal import Proposal
+from ..errors import is_out_of_memory
 from ..filtering.pipeline import Finish, Pipeline
-from ..fitting.devices import is_out_of_memory, release_memory
+from ..fitting.devices import release_memory
 from ..networks.parts import seeded
 from .cutouts import Channel, Cutout
 from .stack import Position
@@ -66,10 +67,17 @@ class FilterPart(Part):
 
     @classmethod
     def unfitted(
-        cls, channels: Sequence[Channel], proposal: Proposal, neighbours: bool, finish: Finish, seed: int
+        cls,
+        channels: Sequence[Channel],
+        proposal: Proposal,
+        neighbours: bool,
+        finish: Finish,
+        seed: int,
     ) -> Self:
         noises = [channel.normalised_noise for channel in channels]
-        build = partial(Pipeline, noises, proposal.scale, proposal.width, proposal.depth, neighbours)
+        build = partial(
+            Pipeline, noises, proposal.scale, proposal.width, proposal.depth, neighbours
+        )
         pipeline = seeded(build, torch.Generator().manual_seed(seed))
         pipeline.network.start_as_threshold()
         return cls(channels, pipeline, finish)
@@ -117,7 +125,9 @@ class FilterPart(Part):
             squares += (again * unit + offset - result) ** 2
         return np.sqrt(ndimage.gaussian_filter(squares / UNCERTAINTY_DRAWS, 1.5, axes=PLANE))
 
-    def _filter(self, planes: Tensor, present: Tensor, finish: Finish, device: torch.device) -> Tensor:
+    def _filter(
+        self, planes: Tensor, present: Tensor, finish: Finish, device: torch.device
+    ) -> Tensor:
         """Run the pipeline, in smaller and smaller tiles if the device runs out of memory."""
         result = torch.empty_like(planes[0])
         side = max(present.shape)

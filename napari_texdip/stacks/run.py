@@ -55,11 +55,15 @@ class Task:
         held = np.isnan(planes[0]) & ~self.cutout.marked[0]
 
         evidence, spread_map = Evidence(), None
-        for source, clean, channel in zip(planes[0][inner], result[inner], self.channels, strict=True):
+        for source, clean, channel in zip(
+            planes[0][inner], result[inner], self.channels, strict=True
+        ):
             if self.check and not np.isnan(source).all():
                 evidence += Evidence.measure(source[None], clean[None], channel.noise)
         if self.uncertainty and isinstance(self.part, FilterPart):
-            spread_map = np.where(held, 0, self.part.uncertainty(result, len(planes), device))[inner]
+            spread_map = np.where(held, 0, self.part.uncertainty(result, len(planes), device))[
+                inner
+            ]
         np.copyto(result, self.cutout.planes[0], where=held)
         return Outcome(cast(result[inner], self.dtype), counts, evidence, spread_map)
 
@@ -69,7 +73,12 @@ def stripes_of(stack: Stack, settings: Settings) -> Stripes | None:
 
 
 def read_for(
-    stack: Stack, group: Group, part: Part, position: Position, window: Window, stripes: Stripes | None
+    stack: Stack,
+    group: Group,
+    part: Part,
+    position: Position,
+    window: Window,
+    stripes: Stripes | None,
 ) -> Cutout:
     axis = group.neighbour_axis if part.takes_neighbours else None
     return Cutout.read(stack, group.indices, position, window, axis, stripes)
@@ -86,7 +95,9 @@ def apply_parts(
     """Fill `out`, and `uncertainty` if given: anything that takes `[key] = values`."""
     stripes, dtype = stripes_of(stack, settings), np.dtype(out.dtype)
     grids = [tiles(stack.plane_shape, TILE_SIDE, part.reach, part.alignment) for _, part in pairs]
-    sizes = [len(group.positions) * len(grid) for (group, _), grid in zip(pairs, grids, strict=True)]
+    sizes = [
+        len(group.positions) * len(grid) for (group, _), grid in zip(pairs, grids, strict=True)
+    ]
 
     def tasks() -> Iterator[tuple[tuple[int, Position, Tile], Task]]:
         for number, (group, part) in enumerate(pairs):
@@ -94,11 +105,15 @@ def apply_parts(
             for count, (position, tile) in enumerate(places):
                 cutout = read_for(stack, group, part, position, tile.padded, stripes)
                 check = count % -(-sizes[number] // CHECKED_TILES) == 0
-                task = Task(part, group.channels, cutout, tile.inner, dtype, check, uncertainty is not None)
+                task = Task(
+                    part, group.channels, cutout, tile.inner, dtype, check, uncertainty is not None
+                )
                 yield (number, position, tile), task
 
     counts, evidence = Counts(), [Evidence() for _ in pairs]
-    for done, ((number, position, tile), outcome) in enumerate(spread(tasks(), settings.device, client)):
+    for done, ((number, position, tile), outcome) in enumerate(
+        spread(tasks(), settings.device, client)
+    ):
         for at, channel in enumerate(pairs[number][0].indices):
             key = stack.key(position, channel, tile.core)
             out[key] = outcome.values[at]

@@ -32,13 +32,17 @@ def check_data(shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
     if 0 in shape:
         raise InputError(f"The data of shape {shape} is empty; give an image that has pixels.")
     if len(shape) < 2:
-        raise InputError(f"Cannot denoise {len(shape)}-D data; give an image with two axes or more.")
+        raise InputError(
+            f"Cannot denoise {len(shape)}-D data; give an image with two axes or more."
+        )
     check_size(shape)
 
 
 def check_size(shape: tuple[int, ...]) -> None:
     if math.prod(shape) > MOST_PIXELS:
-        raise InputError(f"The shape {shape} is past the limit of 2⁴⁰ pixels; denoise a part of it.")
+        raise InputError(
+            f"The shape {shape} is past the limit of 2⁴⁰ pixels; denoise a part of it."
+        )
 
 
 def as_array(image: Any) -> Any:

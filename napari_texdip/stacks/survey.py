@@ -115,13 +115,19 @@ def _likeness(stack: Stack, group: Group, axis: int) -> float:
     """How alike adjacent planes are along an axis; 0 if they must not be mixed."""
     unlabelled = stack.position_axes[axis] == "Q"
     # A few planes along an unlabelled axis are as likely channels of one specimen.
-    if stack.lengths[axis] < (6 if unlabelled else 3) or len(group.positions) < len(stack.positions):
+    if stack.lengths[axis] < (6 if unlabelled else 3) or len(group.positions) < len(
+        stack.positions
+    ):
         return 0.0
     index, noise = group.indices[0], group.channels[0].noise
     pairs = []
-    for position, window in spread_windows(group.positions, stack.plane_shape, SAMPLE_PIXELS // 2, 32):
+    for position, window in spread_windows(
+        group.positions, stack.plane_shape, SAMPLE_PIXELS // 2, 32
+    ):
         places = [(position, window), (stack.neighbours(position, axis)[0], window)]
-        pairs.append([standard_coefficients(plane[None], noise) for plane in _read(stack, index, places)])
+        pairs.append(
+            [standard_coefficients(plane[None], noise) for plane in _read(stack, index, places)]
+        )
     if unlabelled:
         signals = (Relation.measure(*pair).signal for pair in pairs)
         if any(signal is not None and signal < SAME_SCENE / 2 for signal in signals):
@@ -155,7 +161,9 @@ def survey(stack: Stack, settings: Settings, join_colours: bool = True) -> list[
             found = [_measure(stack, index, stack.positions, None) for index in colours]
             groups += [_joined(found)] if len(found) == 3 else found
             continue
-        found = [group for index in colours for group in _split_by_noise(stack, index, known[index])]
+        found = [
+            group for index in colours for group in _split_by_noise(stack, index, known[index])
+        ]
         if join_colours and len(found) == len(colours) == 3 and _is_one_image(found):
             found = [_joined(found)]
         groups += [_with_neighbours(stack, group) for group in found]

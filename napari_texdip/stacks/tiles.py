@@ -41,7 +41,10 @@ def tiles(
         edges = np.linspace(start, stop, count + 1).round().astype(int).tolist()
         spans.append(
             [
-                (slice(a, b), slice(max(0, a - reach) // alignment * alignment, min(length, b + reach)))
+                (
+                    slice(a, b),
+                    slice(max(0, a - reach) // alignment * alignment, min(length, b + reach)),
+                )
                 for a, b in zip(edges, edges[1:], strict=False)
             ]
         )

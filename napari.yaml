@@ -1,0 +1,1 @@
+napari_texdip/napari.yaml

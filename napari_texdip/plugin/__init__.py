@@ -1,0 +1,1 @@
+"""The only place that knows napari or Qt. Torch is imported in workers, never at the top."""
