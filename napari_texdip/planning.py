@@ -11,7 +11,7 @@ from .analysis.defects import fill
 from .analysis.proposal import FILTER_WIDTHS, Proposal, filter_depth, working_scale
 from .analysis.spectrum import Spectrum
 from .analysis.texture import calibration, texture_features
-from .filtering.pipeline import SIMILAR, Finish
+from .filtering.pipeline import Finish
 from .fitting.devices import pick_device
 from .fitting.methods import RECIPES
 from .networks.depth import estimate_depth
@@ -29,15 +29,16 @@ TEXTURE_PIXELS = 2**18
 class Effort:
     steps: int
     passes: int
-    similar_rounds: int
+    similar_rounds: dict[int, int]
+    """By scale."""
     pixels: int
-    """Past this many pixels in a group, each tile gets less work, so that time follows size."""
+    """Past this many pixels in a group, each tile gets less work, so that a large stack stays quick."""
 
 
 EFFORTS = {
-    "fast": Effort(120, passes=2, similar_rounds=0, pixels=2**21),
-    "standard": Effort(500, passes=8, similar_rounds=1, pixels=2**22),
-    "best": Effort(3000, passes=16, similar_rounds=2, pixels=2**25),
+    "fast": Effort(150, passes=2, similar_rounds={}, pixels=2**20),
+    "standard": Effort(450, passes=4, similar_rounds={1: 2, 2: 1}, pixels=2**20),
+    "best": Effort(1500, passes=16, similar_rounds={1: 2, 2: 1}, pixels=2**25),
 }
 
 
@@ -131,7 +132,7 @@ def _plan(stack: Stack, group: Group, settings: Settings) -> GroupPlan:
 
     effort, pixels = EFFORTS[settings.effort], plane_pixels * len(group.positions)
     neighbours = group.neighbour_axis is not None
-    scale = settings.scale or working_scale(spectrum.bandwidth)
+    scale = settings.scale or working_scale(spectrum.bandwidth, pixels)
     width, depth = (
         settings.width or FILTER_WIDTHS[paper_width],
         settings.depth or filter_depth(scale),
@@ -143,8 +144,9 @@ def _plan(stack: Stack, group: Group, settings: Settings) -> GroupPlan:
         scale=scale,
         parameters=count_parameters(partial(GainFilter, noises, scale, width, depth, neighbours)),
         # A small image has little to teach, and a long fit would learn its noise by heart.
-        steps=settings.steps or min(effort.steps, max(60, pixels // 100)),
+        steps=settings.steps or min(effort.steps, max(60, pixels // 170)),
     )
-    similar = scale in SIMILAR and not neighbours and pixels <= effort.pixels
-    passes = max(1, min(effort.passes, effort.passes * effort.pixels // pixels // 2))
-    return GroupPlan(group, spectrum, proposal, Finish(passes, effort.similar_rounds * similar))
+    affordable = effort.pixels / (pixels * len(group.channels))
+    passes = int(np.clip(effort.passes * 2 * affordable, 1, effort.passes))
+    rounds = effort.similar_rounds.get(scale, 0) * (not neighbours)
+    return GroupPlan(group, spectrum, proposal, Finish(passes, min(rounds, int(affordable))))

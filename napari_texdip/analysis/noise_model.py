@@ -109,7 +109,7 @@ class NoiseModel(BaseModel):
 
     def describe(self, intensity: float) -> str:
         if self.is_zero:
-            return "no noise"
+            return "none"
         traits = [f"σ {float(self.std(intensity)):.3g}"]
         if max(self.variances) > 1.5 * min(self.variances):
             traits.append("signal-dependent")

@@ -35,12 +35,14 @@ class Proposal(BaseModel):
         return f"width {self.width}, depth {self.depth}{scale}, {size}"
 
 
-def working_scale(bandwidth: float) -> int:
-    """The coarsest scale whose weighed frequencies hold the signal with room to spare."""
-    holding = [
-        scale for scale, (side, _, band) in BLOCKS.items() if band / side / 2 >= 1.35 * bandwidth
+def working_scale(bandwidth: float, pixels: int) -> int:
+    """The coarsest scale that holds the signal with room to spare, and has blocks to learn from."""
+    fitting = [
+        scale
+        for scale, (side, _, band) in BLOCKS.items()
+        if band / side / 2 >= 1.35 * bandwidth and pixels >= 100 * side**2
     ]
-    return max(holding, default=1)
+    return max(fitting, default=1)
 
 
 def filter_depth(scale: int) -> int:

@@ -15,7 +15,7 @@ from .passes import average_passes
 
 # By scale: the side of a patch, and the weight of the similar patches beside the network.
 # At coarser scales a patch holds too little of the structure to help.
-SIMILAR = {1: (6, 0.85), 2: (7, 0.6)}
+SIMILAR = {1: (6, 0.9), 2: (7, 0.6)}
 COLOUR_PATCH = 4
 # By the number of rounds: how much larger each one's patches are, and its strength. A second
 # round starts from a smoother guide, and so must filter less.

@@ -15,8 +15,9 @@ from .devices import fast_precision
 from .loop import descend
 from .optimiser import Optimiser
 
-ALPHA = 0.5
-"""The strength of the added noise, beside the image's own."""
+ALPHAS = {128**2: 1.0, 256**2: 0.7}
+"""By the pixels to learn from, the added noise beside the image's own. More of it keeps a small
+image's own noise from being learnt by heart."""
 CROPS = 4
 CROP_BLOCKS = {2: 24, 4: 20, 6: 17, 8: 15}
 """Blocks along a crop's side, by their stride."""
@@ -61,6 +62,7 @@ class FilterFit:
     ) -> None:
         self.network, self.device = network.to(device), device
         self.generator = torch.Generator(device).manual_seed(seed + 1)
+        self.alpha = float(np.interp(known[:, 0].size, list(ALPHAS), list(ALPHAS.values())))
         transform = network.transform
         noisy = list(noises) * (1 + network.neighbours)
         std = np.stack([added_std(planes[:, at], noise) for at, noise in enumerate(noisy)], axis=1)
@@ -72,12 +74,13 @@ class FilterFit:
         self.sections = [planes.shape[1], len(noisy), len(noises)]
 
         source = constant(np.concatenate([planes, std, weights], axis=1)).transpose(0, 1)
-        source = transform.pad(source)
+        # Mirrored pixels repeat their noise, which would be learnt as signal: the last resort.
+        if min(source.shape[2:]) < 3 * transform.side:
+            source = transform.pad(source)
         self.windows, self.height, self.width = source.shape[1:]
         self.source = source.reshape(len(source), -1).to(device)
         wanted = transform.margin + transform.stride * CROP_BLOCKS[transform.stride]
-        self.side = min(wanted, self.height, self.width)
-        self.crops = min(round(CROPS * (wanted / self.side) ** 2), 4 * CROPS)
+        self.side = min(wanted, self.height, self.width) // transform.stride * transform.stride
         self.line = torch.arange(self.side, device=device)
 
         grid = fft.fftfreq(self.side), fft.rfftfreq(self.side)
@@ -86,7 +89,7 @@ class FilterFit:
         self.turns = all(np.ptp(noise.neighbour_correlation) < 0.12 for noise in noises)
 
     def _draw_crops(self) -> Tensor:
-        draws = torch.rand(7, self.crops, 1, generator=self.generator, device=self.device)
+        draws = torch.rand(7, CROPS, 1, generator=self.generator, device=self.device)
         lines = []
         for length, start, flip in ((self.height, *draws[:2]), (self.width, *draws[2:4])):
             # Reaching past the ends gives the borders their share of the crops.
@@ -110,10 +113,10 @@ class FilterFit:
         added *= std
         count, margin = self.network.channels, self.network.transform.margin
         inner = (..., slice(margin, -margin), slice(margin, -margin))
-        target = (planes[:, :count] - added[:, :count] / ALPHA)[inner]
-        planes[:, : added.shape[1]] += ALPHA * added
+        target = (planes[:, :count] - added[:, :count] / self.alpha)[inner]
+        planes[:, : added.shape[1]] += self.alpha * added
         # The network works in units of the noise, so what it learns here holds without the extra.
-        output = self.network(planes, (1 + ALPHA**2) ** 0.5, fast_precision(self.device))
+        output = self.network(planes, (1 + self.alpha**2) ** 0.5, fast_precision(self.device))
         loss: Tensor = (weights[inner] * (output - target) ** 2).mean()
         return loss
 

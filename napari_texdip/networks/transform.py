@@ -17,9 +17,14 @@ def constant(values: object) -> Tensor:
 
 def mirror(planes: Tensor, top: int, bottom: int, left: int, right: int) -> Tensor:
     """Pad by reflection, also further than the image is wide."""
-    for axis, margins in ((-2, (top, bottom)), (-1, (left, right))):
-        index = np.pad(np.arange(planes.shape[axis]), margins, mode="symmetric")
-        planes = planes.index_select(axis, torch.from_numpy(index).to(planes.device))
+    for axis, before, after in ((-2, top, bottom), (-1, left, right)):
+        length = planes.shape[axis]
+        if max(before, after) <= length:  # Several times faster than indexing.
+            ends = planes.narrow(axis, 0, before), planes.narrow(axis, length - after, after)
+            planes = torch.cat([ends[0].flip(axis), planes, ends[1].flip(axis)], axis)
+        else:
+            index = np.pad(np.arange(length), (before, after), mode="symmetric")
+            planes = planes.index_select(axis, torch.from_numpy(index).to(planes.device))
     return planes
 
 
