@@ -27,8 +27,8 @@ def measure(data: Path) -> pd.DataFrame:
     for image in pd.read_csv(data / "best_widths.csv").to_dict("records"):
         for sigma in (25, 50):
             noisy = load_case(data, image["dataset"], image["file"], sigma, paper=True).noisy
-            grey = np.atleast_3d(noisy).mean(axis=2)
-            found = {"features": texture_features(grey[None]), "pixels": grey.size}
+            channels = np.moveaxis(np.atleast_3d(noisy), 2, 0)[:, None]
+            found = {"features": texture_features(channels), "pixels": channels[0].size}
             rows.append(image | found | {"sigma": sigma})
     return pd.DataFrame(rows)
 

@@ -75,7 +75,9 @@ def inspect(image: Any, *, settings: Settings | None = None, **changes: Any) -> 
 
 def propose(image: Any, method: str | None = None, *, channel: int = 0, **changes: Any) -> Proposal:
     """The network that `denoise` would fit to one channel."""
-    for finding in inspect(image, **changes, **({"method": method} if method else {})).findings:
+    if method:
+        changes["method"] = method
+    for finding in inspect(image, **changes).findings:
         if channel in finding.channels:
             return finding.proposal
     raise InputError(f"The image has no channel {channel} to denoise; `inspect` lists them.")

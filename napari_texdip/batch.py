@@ -59,7 +59,7 @@ def _output_names(names: list[Path]) -> dict[Path, Path]:
     }
 
 
-def _is_done(source: Path, target: Path, settings: Settings) -> bool:
+def _is_done(source: Path, target: Path, settings: Settings, model: Model | None) -> bool:
     """Whether `target` is a result of `source` under these settings, wherever it ran."""
     if not target.exists() or target.stat().st_mtime < source.stat().st_mtime:
         return False
@@ -68,8 +68,10 @@ def _is_done(source: Path, target: Path, settings: Settings) -> bool:
             record = images[0].record
     except InputError:
         return False
-    wanted = settings.model_dump(mode="json") | {"device": None}
-    return record is not None and record["settings"] | {"device": None} == wanted
+    if record is None or record["model"] != (model and model.identity):
+        return False
+    wanted = model.settings_for(settings) if model else settings
+    return Settings.parse(**record["settings"]).updated(device=wanted.device) == wanted
 
 
 def _process(
@@ -83,9 +85,7 @@ def _process(
 ) -> Row:
     started = time.perf_counter()
     try:
-        if not overwrite and _is_done(
-            source, target, model.settings_for(settings) if model else settings
-        ):
+        if not overwrite and _is_done(source, target, settings, model):
             return Row(row.file, "already done", row.output)
         target.parent.mkdir(parents=True, exist_ok=True)
         remove_drafts(target)
@@ -115,7 +115,7 @@ def denoise_folder(
     progress: bool = False,
     **changes: Any,
 ) -> list[Row]:
-    """Denoise every image under `source`, skipping those already done; return a row for each file."""
+    """Denoise every image under `source` that is not done yet; return a row for each file."""
     source, target = Path(source).resolve(), Path(target).resolve()
     settings = (settings or Settings()).updated(**changes)
     if source.is_relative_to(target):

@@ -1,4 +1,4 @@
-"""Denoises the sample, writes a before-and-after picture, and opens napari if there is a display."""
+"""Denoises the sample, writes a before-and-after picture, and opens napari if it can."""
 
 import argparse
 import os

@@ -14,7 +14,7 @@ from .io.formats import create_images, open_images
 from .io.image import Image
 from .jobs import denoising
 from .model import Model
-from .planning import Plan, describe
+from .planning import Plan
 from .progress import Work, run, within
 from .report import Report
 from .settings import Settings
@@ -62,9 +62,8 @@ def denoising_file(
         dtypes = [stored_type(target, *pair, settings) for pair in zip(images, stacks, strict=True)]
         plans: Sequence[Plan] = [] if model else [Plan.make(stack, settings) for stack in stacks]
         # The header is written before the pixels, so it holds the plan and not the outcome.
-        headers = [plan.report() for plan in plans] or [
-            describe(stack, settings, []) for stack in stacks
-        ]
+        headers = [model.header(stack, settings) for stack in stacks if model]
+        headers += [plan.report() for plan in plans]
         results = [recorded(*pair) for pair in zip(images, headers, strict=True)]
         reports = []
         with create_images(target, results, dtypes, overwrite) as sinks:

@@ -71,6 +71,7 @@ def fitting(plan: Plan, stop: Event | None = None) -> Work[Model]:
             fitted = yield from within(
                 work, sum(costs[:index]) / sum(costs), costs[index] / sum(costs)
             )
+            fitted.part.leave_device()
             parts.append(fitted.part.quick() if stop.is_set() else fitted.part)
             findings.append(_concluded(report.findings[index], fitted, stop.is_set()))
             counts += fitted.counts

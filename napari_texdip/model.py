@@ -21,7 +21,7 @@ from .stacks.cutouts import Channel
 from .stacks.output import prepare_output
 from .stacks.parts import Part
 from .stacks.run import apply_parts
-from .stacks.stack import WHOLE, Stack
+from .stacks.stack import WHOLE, Stack, as_array
 from .stacks.survey import Group, survey
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Model:
         on_report: Callable[[Report], object] | None = None,
     ) -> Any:
         """Denoise `image` without fitting. Data whose noise plainly differs is refused."""
-        if axes is None and np.shape(image) == self.report.shape:
+        if axes is None and as_array(image).shape == self.report.shape:
             axes = self.report.axes
         settings = self.settings_for(Settings.parse(axes=axes, device=device, dtype=dtype))
         stack = Stack.of(image, settings.axes, inpaint)
@@ -95,6 +95,14 @@ class Model:
 
     def save(self, path: str | PathLike[str], overwrite: bool = False) -> None:
         write_model(Path(path), overwrite, self.report, self.parts, self.channels, self.fingerprint)
+
+    @property
+    def identity(self) -> str:
+        return hashlib.sha256(self.report.model_dump_json().encode()).hexdigest()[:16]
+
+    def header(self, stack: Stack, settings: Settings) -> Report:
+        """What is known of an application before it runs."""
+        return describe(stack, settings, []).model_copy(update={"model": self.identity})
 
     def settings_for(self, asked: Settings) -> Settings:
         """The fit's settings, with those that belong to an application taken from `asked`."""
@@ -126,7 +134,7 @@ class Model:
             for group, match in zip(groups, matches, strict=True)
         ]
         parts = [Part() if match is None else self.parts[match] for match in matches]
-        report = describe(stack, settings, findings)
+        report = self.header(stack, settings).model_copy(update={"findings": tuple(findings)})
         return (yield from self.applying_to(stack, groups, report, parts, out, client))
 
     def _match(self, group: Group) -> int | None:
@@ -144,11 +152,13 @@ class Model:
             )
         nearest = min(differences, key=differences.__getitem__)
         if differences[nearest] > 1 and not self.fingerprint:
-            level = group.channels[0].offset
+            found, fitted = (
+                channels[0].measured.describe(group.channels[0].offset)
+                for channels in (group.channels, self.channels[nearest])
+            )
             raise InputError(
-                f"The noise of channel {group.indices[0]} ({group.channels[0].measured.describe(level)}) "
-                f"differs from the model's ({self.channels[nearest][0].measured.describe(level)}); "
-                "fit this data anew."
+                f"The noise of channel {group.indices[0]} ({found}) differs from the model's "
+                f"({fitted}); fit this data anew."
             )
         return nearest
 
@@ -170,6 +180,8 @@ class Model:
                 stack, pairs, report.settings, out, client, uncertainty
             )
         finally:
+            for part in parts:
+                part.leave_device()
             release_memory(device)
         findings = tuple(
             finding.model_copy(

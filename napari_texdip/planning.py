@@ -32,7 +32,7 @@ class Effort:
     similar_rounds: dict[int, int]
     """By scale."""
     pixels: int
-    """Past this many pixels in a group, each tile gets less work, so that a large stack stays quick."""
+    """Past this many pixels in a group, each tile gets less work, to keep a stack quick."""
 
 
 EFFORTS = {
@@ -60,7 +60,9 @@ class Plan:
     def make(cls, stack: Stack, settings: Settings) -> Self:
         pick_device(settings.device)
         return cls(
-            stack, settings, [_plan(stack, group, settings) for group in survey(stack, settings)]
+            stack,
+            settings,
+            [plan_group(stack, group, settings) for group in survey(stack, settings)],
         )
 
     def report(self) -> Report:
@@ -101,24 +103,24 @@ def describe(stack: Stack, settings: Settings, findings: list[Finding]) -> Repor
     )
 
 
-def _plan(stack: Stack, group: Group, settings: Settings) -> GroupPlan:
+def plan_group(stack: Stack, group: Group, settings: Settings) -> GroupPlan:
     middle = len(group.channels) // 2  # Green, of a colour image.
     channel = group.channels[middle]
     scaled = (group.sample - channel.offset) / channel.unit
     spectrum = Spectrum.measure(scaled[middle], channel.normalised_noise)
 
-    grey = scaled.mean(axis=0)
-    top, left = (max(0, side - 768) // 2 for side in grey.shape[1:])
-    grey = grey[:: max(1, grey.size // TEXTURE_PIXELS), top : top + 768, left : left + 768]
+    top, left = (max(0, side - 768) // 2 for side in scaled.shape[2:])
+    every = max(1, scaled[0].size // TEXTURE_PIXELS)
+    scored = scaled[:, ::every, top : top + 768, left : left + 768]
     plane_pixels = math.prod(stack.plane_shape)
-    score = calibration().score(texture_features(grey), plane_pixels)
+    score = calibration().score(texture_features(scored), plane_pixels)
     paper_width = calibration().width(score)
     proposed = partial(Proposal, method=settings.method, score=score, bandwidth=spectrum.bandwidth)
 
     if settings.method != DEFAULT_METHOD:
         recipe = RECIPES[settings.method]
         width, depth = settings.width or recipe.width or paper_width, settings.depth or recipe.depth
-        probe = fill(grey[len(grey) // 2, :256, :256])
+        probe = fill(scored[:, scored.shape[1] // 2, :256, :256].mean(axis=0))
         variance = float(np.mean(channel.normalised_noise.variance(probe))) / len(group.channels)
         proposal = proposed(
             width=width,

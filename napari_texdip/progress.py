@@ -32,7 +32,7 @@ def finish(work: Generator[P, None, T], report: Callable[[P], object] | None = N
     try:
         while True:
             progress = next(work)
-            if report:
+            if report and progress is not None:
                 report(progress)
     except StopIteration as end:
         result: T = end.value

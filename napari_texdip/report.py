@@ -98,6 +98,8 @@ class Report(Record):
     """Over the whole result; after a fit alone, over the pixels that it sampled."""
     replaced: PackedMask | None = None
     """Which pixels were filled in; it broadcasts to the image."""
+    model: str | None = None
+    """Identifies the saved model that was applied, if the data was not fitted itself."""
     device: str | None = None
     seconds: float = 0.0
 

@@ -16,7 +16,7 @@ def cell_scene(side: int = 384, seed: int = 0) -> NDArray[np.float64]:
 
     def field(sigma: float) -> NDArray[np.float64]:
         smooth: NDArray[np.float64] = ndimage.gaussian_filter(rng.normal(size=(side, side)), sigma)
-        return smooth / smooth.std()
+        return smooth / float(smooth.std())
 
     scene = np.zeros((side, side))
     outline, chromatin = field(14), field(2)

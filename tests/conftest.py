@@ -3,10 +3,6 @@ import os
 import numpy as np
 import pytest
 import torch
-from hypothesis import settings
-
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=12, database=None)
-settings.load_profile("seeded")
 
 if "PYTEST_XDIST_WORKER" in os.environ:
     torch.set_num_threads(1)

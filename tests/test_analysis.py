@@ -61,7 +61,7 @@ def test_cooccurrence_features_agree_with_scikit_image(rng):
     features = cooccurrence_features(grey[None].astype(float)).reshape(4, 4)
     for row, name in ((0, "dissimilarity"), (1, "correlation"), (3, "contrast")):
         np.testing.assert_allclose(features[row], graycoprops(matrix, name)[0], atol=1e-9)
-    assert texture_features(grey[None]).shape == (18,)
+    assert texture_features(grey[None, None]).shape == (18,)
 
 
 def test_the_score_follows_texture_and_size_but_not_units():

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -48,7 +49,7 @@ def test_one_bad_file_does_not_stop_the_rest(folder, tmp_path, capsys):
     (folder / "._a.tif").write_text("left by macOS")
     assert main(["denoise", str(folder), str(tmp_path / "out"), *FLAGS]) == 1
     assert "aa.png" in capsys.readouterr().err
-    done = dict.fromkeys(["'=cmd.tif", "a.tif", "b.tif", os.sep.join(["day 2", "a.tif"])], "done")
+    done = dict.fromkeys(["'=cmd.tif", "a.tif", "b.tif", str(Path("day 2/a.tif"))], "done")
     assert summary(tmp_path / "out") == done | {"aa.png": "failed", "notes.txt": "skipped"}
     assert_denoised(folder, tmp_path / "out")
 
@@ -80,6 +81,11 @@ def test_one_model_serves_a_folder_and_refuses_a_stranger(folder, tmp_path):
     assert [row.file for row in rows if row.status != "done"] == ["loud.tif"]
     expected = model.apply(tifffile.imread(folder / "b.tif"))
     np.testing.assert_array_equal(tifffile.imread(folder / "results" / "b.tif"), expected)
+    again, other = (
+        texdip.denoise_folder(folder, folder / "results", model=each)[0].status
+        for each in (model, texdip.fit(tifffile.imread(folder / "b.tif"), **FAST))
+    )
+    assert (again, other) == ("already done", "failed")
     with pytest.raises(texdip.InputError, match="folder of their own"):
         texdip.denoise_folder(folder, folder)
 

@@ -61,7 +61,7 @@ def test_bfloat16_keeps_the_noise_on_a_bright_signal(method, monkeypatch):
     for available in (False, True):
         monkeypatch.setattr(devices, "has_bfloat16", lambda _, answer=available: answer)
         results.append(texdip.denoise(noisy, **settings) - 60_000)
-    assert 0 < rms(*results)
+    assert rms(*results) > 0
     assert rms(results[1], CLEAN[:48, :48]) < 1.1 * rms(results[0], CLEAN[:48, :48])
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 import zarr
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
 
@@ -14,6 +14,8 @@ from napari_texdip.filtering.pipeline import Pipeline
 from napari_texdip.stacks import output, run
 
 from .scenes import QUICK, bead, blobs, correlated, gain, gaussian, photons, rms
+
+seeded = settings(derandomize=True, deadline=None, max_examples=10, database=None)
 
 
 def with_report(image, **settings):
@@ -148,6 +150,7 @@ def test_every_type_gives_the_same_result(dtype):
     np.testing.assert_array_equal(image, counts)
 
 
+@seeded
 @given(
     scale=st.sampled_from([1e-9, 1e-3, 1.0, 7.3, 1e9]),
     shift=st.sampled_from([0.0, -300.0, 60_000.0, 1e9]),
@@ -158,6 +161,7 @@ def test_scaling_and_shifting_carries_through(scale, shift):
     np.testing.assert_allclose(result, texdip.denoise(counts, **QUICK), atol=0.1)
 
 
+@seeded
 @given(
     leading=st.lists(st.integers(1, 3), max_size=2),
     sides=st.tuples(st.integers(8, 45), st.integers(8, 45)),

@@ -173,7 +173,7 @@ def measure_noise(planes: Floats, levels: Levels) -> NoiseModel:
     """The noise of (plane, y, x), in which NaN marks the pixels to ignore."""
     offset, unit = robust_units(planes)
     steps = np.diff(planes)
-    repeats = np.count_nonzero(steps == 0) / max(1, np.count_nonzero(np.isfinite(steps)))
+    repeats = np.count_nonzero(steps == 0) / (np.count_nonzero(np.isfinite(steps)) or 1)
     if repeats > 0.8 and not levels.common:  # A drawing or a mask.
         return NO_NOISE
     blocks = Blocks.cut((planes - offset) / unit, stride=4 if planes.size > 200**2 else 2)
@@ -216,4 +216,4 @@ def noise_ratio(planes: Floats, noise: NoiseModel) -> float | None:
         each = power[flat][:, band].sum(axis=1) / expected[flat][:, band].sum(axis=1)
         ratios.append(float(np.minimum(each, 6 * np.median(each)).mean()) ** 0.5)
     # Texture can raise one band, so only an excess in both counts.
-    return min(ratios)
+    return float(min(ratios))

@@ -30,7 +30,7 @@ def _power_per_lag() -> Floats:
     lines = cosines(SIDE)[:, 0, :, 0] * SIDE**0.5
     overlap = np.array([np.correlate(line, line, "full")[SIDE - 1 :] for line in lines])
     overlap[:, 1:] *= 2
-    return np.kron(overlap, overlap)
+    return np.asarray(np.kron(overlap, overlap), dtype=float)
 
 
 def _fit(power: Floats, trusted: Mask, shapes: Floats, error: float) -> Floats:

@@ -16,7 +16,7 @@ def radial_power(image: Floats) -> tuple[Floats, Floats]:
     down, across = (fft.fftfreq(side) for side in image.shape)
     rings = min(image.shape) // 2
     ring = np.rint(2 * rings * np.hypot(down[:, None], across)).astype(int).ravel()
-    total = np.bincount(ring, power.ravel())[1 : rings + 1]
+    total = np.bincount(ring, power.ravel())[1 : rings + 1].astype(float)
     return total / np.bincount(ring)[1 : rings + 1], total
 
 
@@ -36,9 +36,8 @@ def energy_bandwidth(image: Floats, noise_variance: float = 0.0) -> float:
     return float((np.argmax(energy >= 0.99 * energy.max()) + 1) / len(energy) / 2)
 
 
-def tile_blocks(planes: Floats) -> Floats:
-    """(plane, y, x) cut into squares of 16, or of 8 if it is smaller."""
-    side = 16 if min(planes.shape[1:]) >= 16 else 8
+def tile_blocks(planes: Floats, side: int) -> Floats:
+    """(plane, y, x) cut into squares."""
     rows, columns = (length // side for length in planes.shape[1:])
     whole = planes[:, : rows * side, : columns * side]
     return whole.reshape(-1, rows, side, columns, side).swapaxes(2, 3).reshape(-1, side, side)
@@ -57,8 +56,8 @@ class Spectrum:
     @classmethod
     def measure(cls, planes: Floats, noise: NoiseModel) -> Self:
         """`planes` is (plane, y, x), with NaN where a pixel is absent."""
-        blocks = tile_blocks(fill(planes).astype(float))
-        side = blocks.shape[-1]
+        side = 16 if min(planes.shape[1:]) >= 16 else 8
+        blocks = tile_blocks(fill(planes).astype(float), side)
         variance = np.maximum(noise.variance(blocks.mean(axis=PLANE)), 1e-300)
         # Weighted as the fit weighs its errors, so dim and bright regions both count.
         weights = variance**-0.5 / (variance**-0.5).sum()

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from scipy import fft, special
 from skimage.feature import graycomatrix
 
+from .blocks import ACROSS, DOWN, SIDE
 from .defects import PLANE, fill
 from .noise_model import Floats
 from .spectrum import fall_off, tile_blocks
@@ -36,21 +37,30 @@ def cooccurrence_features(planes: Floats) -> Floats:
     return np.concatenate([gap @ joint, correlation, 1 / (1 + gap) @ joint, gap**2 @ joint])
 
 
-def fine_detail(planes: Floats) -> float:
+def _block_power(planes: Floats) -> Floats:
+    power: Floats = fft.dctn(tile_blocks(planes, SIDE), axes=PLANE, norm="ortho") ** 2
+    return power.reshape(-1, SIDE**2)
+
+
+def fine_detail(channels: Floats) -> float:
     """How far, on average, the finest band of each block rises above the noise."""
-    blocks = tile_blocks(planes)
-    power = fft.dctn(blocks, axes=PLANE, norm="ortho") ** 2
-    radius = np.hypot(*np.indices(power.shape[1:])) / power.shape[-1]
-    noise = power[:, radius > 1].mean() + 1e-12 * power[:, radius > 0].mean() or 1
-    band = power[:, (radius > 0.7) & (radius <= 1)].mean(axis=1)
+    radius, grey = np.hypot(DOWN, ACROSS) / SIDE, channels.mean(axis=0)
+    power = _block_power(grey)
+    noise = power[:, radius > 1].mean()
+    if len(channels) > 1:  # Differences between colours hold the noise and less of the detail.
+        differences = _block_power(np.concatenate(channels - grey))[:, radius > 0.7].mean()
+        noise = np.clip(differences / (len(channels) - 1), noise / 2, noise * 2)
+    noise = noise + 1e-12 * power[:, 1:].mean() or 1
+    band = power[:, radius > 0.5].mean(axis=1)
     return float(np.log(np.log(np.maximum(band / noise, 1)).mean() + 0.01))
 
 
-def texture_features(planes: Floats) -> Floats:
-    """The paper's 17 features of (plane, y, x), then the fine detail."""
-    planes = fill(planes.astype(float))
-    decay = np.mean([fall_off(plane) for plane in planes[:4]])
-    return np.concatenate([[decay], cooccurrence_features(planes), [fine_detail(planes)]])
+def texture_features(channels: Floats) -> Floats:
+    """The paper's 17 features of (channel, plane, y, x), then the fine detail."""
+    channels = fill(channels.astype(float))
+    grey = channels.mean(axis=0)
+    decay = np.mean([fall_off(plane) for plane in grey[:4]])
+    return np.concatenate([[decay], cooccurrence_features(grey), [fine_detail(channels)]])
 
 
 class Calibration(BaseModel):

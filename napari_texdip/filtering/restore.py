@@ -128,4 +128,4 @@ class Restorer(nn.Module):
         for _ in range(ROUNDS):
             fitted = removed[:, pixels] @ self.basis @ self.basis.T * (inside * strength / crowding)
             removed -= scatter(fitted - fitted.sum(dim=2, keepdim=True) * around)
-        return planes[0] - removed.unflatten(1, (-1, pitch))[:, RADIUS:-RADIUS, RADIUS:-RADIUS]
+        return planes[0] - removed.view(len(removed), -1, pitch)[:, RADIUS:-RADIUS, RADIUS:-RADIUS]

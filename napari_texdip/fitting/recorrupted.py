@@ -67,7 +67,7 @@ class FilterFit:
         noisy = list(noises) * (1 + network.neighbours)
         std = np.stack([added_std(planes[:, at], noise) for at, noise in enumerate(noisy)], axis=1)
         std[:, len(noises) :] /= 2**0.5
-        # Between plain squared error and full inverse variance: dim regions count, bright ones lead.
+        # Half way to inverse variance: dim regions count, and bright ones still lead.
         smooth = ndimage.uniform_filter(std[:, : len(noises)] ** 2, 9, axes=PLANE)
         weights = known / np.sqrt(np.maximum(smooth, 1e-6))
         weights /= (weights * smooth).mean() or 1
@@ -91,7 +91,9 @@ class FilterFit:
     def _draw_crops(self) -> Tensor:
         draws = torch.rand(7, CROPS, 1, generator=self.generator, device=self.device)
         lines = []
-        for length, start, flip in ((self.height, *draws[:2]), (self.width, *draws[2:4])):
+        for length, start, flip in zip(
+            (self.height, self.width), draws[:2], draws[2:4], strict=True
+        ):
             # Reaching past the ends gives the borders their share of the crops.
             spare, past = length - self.side, self.side // 4
             first = (start * (spare + 1 + 2 * past) - past).clamp(0, spare).long()

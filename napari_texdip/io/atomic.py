@@ -1,6 +1,5 @@
 """Writing that leaves either the whole file or nothing."""
 
-import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -35,8 +34,8 @@ def replacing(path: Path, overwrite: bool) -> Iterator[Path]:
             yield draft
             refuse_existing(path, overwrite)
             if path.exists() and (path.is_dir() or draft.is_dir()):
-                os.replace(path, Path(folder, "replaced"))
-            os.replace(draft, path)
+                path.replace(Path(folder, "replaced"))
+            draft.replace(path)
     except OSError as error:
         reason = error.strerror or error
         raise InputError(f"Cannot write {path} ({reason}); choose another place.") from error

@@ -56,7 +56,10 @@ class Image:
     """The report of the run that made it."""
 
     def describe(self) -> str:
-        steps = [f"{axis} {step:.6g} {unit}".strip() for axis, (step, unit) in sorted(self.spacing.items())]
+        steps = [
+            f"{axis} {step:.6g} {unit}".strip()
+            for axis, (step, unit) in sorted(self.spacing.items())
+        ]
         facts = {"Spacing": steps, "Channels": self.channel_names}
         return " ".join(f"{name}: {', '.join(items)}." for name, items in facts.items() if items)
 

@@ -66,11 +66,10 @@ def _image(path: Path, tiff: Any, series: Any, ome: dict[str, Any] | None) -> Im
     check_size(shape)
     _check_complete(path, tiff, series)
     data: Any
-    if page.photometric == tifffile.PHOTOMETRIC.PALETTE and np.ptp(page.colormap, axis=0).any():
-        if series.kind != "imagej" and np.any(np.diff(page.colormap.sum(axis=0, dtype=int)) < 0):
-            raise InputError(
-                f"{path} holds palette indices, not intensities; save it as grey or RGB."
-            )
+    # A lookup table that runs one way just shows intensities; any other is part of the image.
+    indexed = page.photometric == tifffile.PHOTOMETRIC.PALETTE and not tiff.is_imagej
+    if indexed and np.ptp(np.sign(np.diff(page.colormap.sum(axis=0, dtype=int)))) == 2:
+        raise InputError(f"{path} holds palette indices, not intensities; save it as grey or RGB.")
     if series.dataoffset is not None and not series.is_multifile:
         data = Mapped(path, series.dataoffset, shape, series.dtype.newbyteorder(tiff.byteorder))
     elif series.nbytes <= SMALL_BYTES:

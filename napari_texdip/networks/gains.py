@@ -29,7 +29,7 @@ class ResidualHourglass(nn.Module):
         self.across = nn.ModuleList(conv(width, width, 3) for _ in range(depth))
         self.up = nn.ModuleList(conv(width, width, 3) for _ in range(depth))
         self.head = nn.Linear(width, outputs)
-        self.reach = 6 * 2**depth - 3
+        self.reach: int = 6 * 2**depth - 3
         """How many cells away an input can still change an output."""
 
     def forward(self, features: Tensor) -> Tensor:
@@ -72,7 +72,7 @@ class GainFilter(nn.Module):
         self.body = ResidualHourglass(count, count, width, depth)
         self.slopes = nn.Parameter(torch.full((count,), 0.5))
         self.alignment = stride * 2**depth
-        self.reach = stride * self.body.reach + side
+        self.reach: int = stride * self.body.reach + side
 
         order = np.indices((band, band)).sum(axis=0).ravel()
         coarse = (order > 0) & (order <= 5)

@@ -92,7 +92,7 @@ class BlockTransform(nn.Module):
         """The inverse of `split`, less the margin that too few blocks cover."""
         batch, rows, columns, channels, _ = coefficients.shape
         stacked = coefficients.permute(0, 3, 1, 2, 4).reshape(batch * channels, rows * columns, -1)
-        size = [count * self.stride - self.margin for count in (rows, columns)]
+        size = tuple(count * self.stride - self.margin for count in (rows, columns))
         blocks = self.synthesis.expand(len(stacked), -1, -1).bmm(stacked.mT)
         planes = functional.fold(blocks, size, self.side, padding=self.margin, stride=self.stride)
         return planes.view(batch, channels, *size)

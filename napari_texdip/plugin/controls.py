@@ -86,6 +86,9 @@ class Section(QWidget):
 class LayerChoice(ComboBox):
     """Chooses among the viewer's layers. It holds their ids, so a removed layer is freed."""
 
+    value: Any
+    choices: Any
+
     def __init__(
         self,
         viewer: Any,
@@ -98,7 +101,7 @@ class LayerChoice(ComboBox):
             layers = [
                 (layer.name, str(layer.unique_id)) for layer in viewer.layers if accepts(layer)
             ]
-            return [(none, "")] * (none is not None) + layers
+            return layers if none is None else [(none, ""), *layers]
 
         self.viewer, self._listed = viewer, listed
         super().__init__(choices=listed, label=label, tooltip=tooltip)

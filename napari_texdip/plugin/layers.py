@@ -22,7 +22,7 @@ DERIVED = "texdip-derived"
 
 
 def kind_of(layer: Any) -> str:
-    return layer.__class__.__name__.lower()  # `type` would name napari's proxy.
+    return str(layer.__class__.__name__).lower()  # `type` would name napari's proxy.
 
 
 def is_pixels(layer: Any) -> bool:

@@ -8,7 +8,7 @@ from qtpy.QtCore import QTimer
 from ..errors import explain
 from ..progress import describe_duration
 from ..settings import Settings
-from .controls import column, Section, text_label
+from .controls import Section, column, text_label
 from .layers import Source
 from .request import work
 from .worker import Job, Runner

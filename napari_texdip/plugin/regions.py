@@ -28,7 +28,7 @@ def marked_pixels(marks: Any, layer: Any) -> Any:
         to_data(marks, ends, layer)[:, -marks.ndim :], ends, atol=0.5
     ):
         raise InputError(
-            "The pixels to replace do not lie on the image; give both the same scale and offset."
+            "The pixels to replace do not lie on the image; match its scale and offset."
         )
     return np.asarray(finest(marks)) != 0
 

@@ -34,7 +34,7 @@ def denoise_layer(
     """Denoise `layer`, add the result to `viewer` and return it.
 
     Takes the keywords of `denoise`, where `inpaint` may be a Labels or Shapes layer, and also
-    `model` to apply, a Zarr `store` for the result, and `removed` and `uncertainty` for those layers.
+    a `model` to apply, a Zarr `store` for the result, and `removed` and `uncertainty`.
     """
     request = _request(layer, **keywords)
     steps = work().running(request, Event())

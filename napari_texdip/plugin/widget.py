@@ -11,7 +11,7 @@ from ..io.image import RECORD_KEY
 from ..stacks.output import fits_in_memory
 from ..stacks.stack import Stack
 from .activity import Activity
-from .controls import LayerChoice, SettingsForm, button, column, Section, form, row
+from .controls import LayerChoice, Section, SettingsForm, button, column, form, row
 from .layers import DERIVED, Source, add_outputs, is_pixels, kind_of
 from .overview import Overview
 from .regions import marked_pixels, visible_corners

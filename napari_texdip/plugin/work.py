@@ -18,7 +18,7 @@ from ..io.formats import create_images, open_images
 from ..io.image import Image
 from ..jobs import denoising
 from ..model import Model
-from ..planning import Plan, describe
+from ..planning import Plan
 from ..progress import Progress, Work, relay, within
 from ..rehearsal import expected_seconds
 from ..report import Report
@@ -71,7 +71,7 @@ def updates(
     started = time.perf_counter()
     next_update, next_preview = 0.0, started + 0.4
     if plan and corners is not None:
-        region = Region.within(plan.stack, *corners, PREVIEW_SIDE)
+        region = Region.within(plan.stack, corners, PREVIEW_SIDE)
         canvas = region.read(plan.stack)
 
     def convert(progress: Progress) -> Any:
@@ -106,7 +106,7 @@ def running(request: Request, stop: Event) -> Generator[Any, None, Result]:
 
     with ExitStack() as files:
         if request.store:
-            header = recorded(image, plan.report() if plan else describe(stack, settings, []))
+            header = recorded(image, plan.report() if plan else model.header(stack, settings))
             dtype = stack.output_type(settings.dtype)
             (out,) = files.enter_context(
                 create_images(request.store, [header], [dtype], request.overwrite)
@@ -158,7 +158,7 @@ def trials(
                 raise InputError(
                     "The reference has another shape than the image; choose one that matches."
                 )
-            region = Region.within(stack, *request.corners, TRIAL_SIDE)
+            region = Region.within(stack, request.corners, TRIAL_SIDE)
             values = yield from within(
                 trying(plan, region, stop), index / len(variants), 1 / len(variants)
             )

@@ -75,7 +75,7 @@ class Cutout:
         return np.where(np.isfinite(self.planes) & ~self.marked, self.planes, np.nan)
 
     def screen(self, channels: Sequence[Channel], core: Window = WHOLE) -> tuple[Floats, Counts]:
-        """The planes with NaN for every pixel to leave out, and the plane's counts within `core`."""
+        """The planes with NaN for every pixel to leave out, and their counts within `core`."""
         planes = self.measured
         counts = Counts(
             not_finite=np.count_nonzero((~np.isfinite(self.planes[0]) & ~self.marked[0])[:, *core]),

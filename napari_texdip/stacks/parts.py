@@ -10,7 +10,7 @@ import torch
 from scipy import fft, ndimage
 from torch import Tensor
 
-from ..analysis.defects import PLANE, Mask, fill
+from ..analysis.defects import PLANE, fill
 from ..analysis.noise_model import Floats
 from ..analysis.proposal import Proposal
 from ..errors import is_out_of_memory
@@ -40,6 +40,9 @@ class Part:
     def quick(self) -> Self:
         """The same part, spending the least on each tile."""
         return self
+
+    def leave_device(self) -> None:
+        """Hold nothing on a GPU, so that its memory is freed and any worker can take the part."""
 
 
 @dataclass
@@ -85,6 +88,10 @@ class FilterPart(Part):
     def quick(self) -> Self:
         return replace(self, finish=Finish())
 
+    def leave_device(self) -> None:
+        self.pipeline.zero_grad()
+        self.pipeline.cpu()
+
     def _units(self, dtype: np.dtype[np.floating]) -> Floats:
         pairs = [(channel.offset, channel.unit) for channel in self.channels]
         return np.array(pairs, dtype).T[..., None, None]
@@ -103,7 +110,7 @@ class FilterPart(Part):
 
     def estimate(self, planes: Floats, cutout: Cutout, device: torch.device) -> Floats:
         scaled, present = self.tensors(planes)
-        marked: Mask = cutout.marked[0]
+        marked = torch.from_numpy(cutout.marked[0])
         for _ in range(INPAINTING_ROUNDS if marked.any() else 0):
             scaled[0][marked] = self._filter(scaled, present, Finish(), device)[marked]
         offset, unit = self._units(planes.dtype)
@@ -123,7 +130,8 @@ class FilterPart(Part):
             noisy = result + std * fft.irfft2(fft.rfft2(white) * colour, result.shape[1:])
             again = self._filter(*self.tensors(noisy), Finish(2), device).numpy()
             squares += (again * unit + offset - result) ** 2
-        return np.sqrt(ndimage.gaussian_filter(squares / UNCERTAINTY_DRAWS, 1.5, axes=PLANE))
+        variance: Floats = ndimage.gaussian_filter(squares / UNCERTAINTY_DRAWS, 1.5, axes=PLANE)
+        return np.sqrt(variance)
 
     def _filter(
         self, planes: Tensor, present: Tensor, finish: Finish, device: torch.device

@@ -18,12 +18,10 @@ class Region:
     window: Window
 
     @classmethod
-    def within(
-        cls, stack: Stack, first: Sequence[float], last: Sequence[float], largest: int
-    ) -> Self:
-        """From two corners in data coordinates, kept inside the data and between the size limits."""
+    def within(cls, stack: Stack, corners: Sequence[Sequence[float]], largest: int) -> Self:
+        """From two corners in data coordinates, kept inside the data and the size limits."""
         position, window = [], []
-        for axis, length, *ends in zip(stack.axes, stack.shape, first, last, strict=False):
+        for axis, length, *ends in zip(stack.axes, stack.shape, *corners, strict=False):
             low, high = (int(np.clip(round(end), 0, length - 1)) for end in sorted(ends))
             if axis in "YX":
                 side = min(length, largest, max(high - low + 1, SMALLEST))

@@ -41,4 +41,4 @@ class Stripes:
         profile = np.concatenate(jumps).cumsum()
         # A local line, so that a gradient is not taken for an offset, even at the ends.
         offsets: Floats = profile - savgol_filter(profile, min(SMOOTHING, lines), 1)
-        return offsets - offsets.mean()
+        return offsets - float(offsets.mean())

@@ -20,7 +20,7 @@ from .tiles import spread_windows
 SAMPLE_PIXELS = 2**20
 SAME_NOISE = 1.2
 """The largest ratio of standard deviations within one fit."""
-SAME_COLOUR_IMAGE = 0.7
+SAME_COLOUR_IMAGE = 0.85
 SAME_SCENE = 0.7
 
 
@@ -63,7 +63,7 @@ def _measure(
 
 
 def _split_by_noise(stack: Stack, index: int, known: NoiseModel | None) -> Iterator[Group]:
-    """Along an unlabelled axis planes may be channels, so they share a fit only if their noise does."""
+    """Unlabelled planes may be channels, so they share a fit only if their noise agrees."""
     unlabelled = [at for at, axis in enumerate(stack.position_axes) if axis == "Q"]
     by_key: dict[Position, list[Position]] = defaultdict(list)
     for position in stack.positions:
@@ -94,7 +94,7 @@ def _split_by_noise(stack: Stack, index: int, known: NoiseModel | None) -> Itera
 
 
 def _is_one_image(colours: Sequence[Group]) -> bool:
-    """Whether three channels are one scene in colour, so that fitting them together leaks nothing."""
+    """Whether three channels are one scene in colour, so that a joint fit leaks nothing."""
     if any(group.is_clean for group in colours):
         return False
     scores = [standard_coefficients(group.sample[0], group.channels[0].noise) for group in colours]

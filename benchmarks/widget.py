@@ -1,0 +1,78 @@
+"""How quickly the widget answers, in a real window. Run it with a display, or under xvfb-run."""
+
+import time
+
+import napari
+import numpy as np
+from qtpy.QtCore import QEventLoop, QTimer
+
+import napari_texdip as texdip
+from napari_texdip import sample
+
+
+def wait(condition) -> tuple[float, float]:
+    """The seconds until `condition` holds, and the longest that the window stalled meanwhile."""
+    loop, timer, ticks = QEventLoop(), QTimer(interval=10), [time.perf_counter()]
+
+    def tick() -> None:
+        ticks.append(time.perf_counter())
+        if condition():
+            loop.quit()
+
+    timer.timeout.connect(tick)
+    timer.start()
+    loop.exec()
+    timer.stop()
+    return ticks[-1] - ticks[0], float(np.diff(ticks).max())
+
+
+def main() -> None:
+    viewer = napari.Viewer()
+    viewer.window.resize(1366, 768)
+    started = time.perf_counter()
+    _, widget = viewer.window.add_plugin_dock_widget("napari-texdip", "Denoise")
+    seconds = {"open the widget": time.perf_counter() - started}
+    small = sample.cells(512)
+    texdip.denoise(small[:64, :64], steps=1)  # Loads torch.
+
+    def found() -> str:
+        return widget.overview.line.text()
+
+    viewer.add_image(
+        np.random.default_rng(0).poisson(np.tile(sample.cell_scene(512), (4, 4))).astype("u2")
+    )
+    seconds["proposal for 2048²"] = wait(lambda: "Texture" in found())[0]
+    wait(lambda: "About" in found())
+    print(found())
+    widget.denoise_button.click()
+    seconds["first preview"] = wait(lambda: len(viewer.layers) > 1)[0]
+    seconds["longest stall while it runs"] = wait(lambda: widget.activity.bar.value() > 980)[1]
+    seconds["longest stall as the result is added"] = wait(widget.denoise_button.isEnabled)[1]
+    print(widget.activity.status.text())
+
+    widget.denoise_button.click()
+    wait(lambda: len(viewer.layers) > 2)
+    widget.activity.stop_button.click()
+    seconds["Stop to the end of the fit"] = wait(
+        lambda: "Fitting" not in widget.activity.status.text()
+    )[0]
+    seconds["and on to its 2048² layer"] = wait(widget.denoise_button.isEnabled)[0]
+
+    viewer.layers.clear()
+    layer = viewer.add_image(small)
+    wait(lambda: "About" in found())
+    print(found())
+    for _ in range(2):
+        widget.denoise_button.click()
+        seconds["512² with previews"] = wait(widget.denoise_button.isEnabled)[0]
+        viewer.layers.pop()
+        future = texdip.denoise_layer_async(viewer, layer)
+        seconds["512² without"] = wait(future.done)[0]
+        viewer.layers.pop()
+    for name, value in seconds.items():
+        print(f"{name}: {value:.2f} s")
+    viewer.close()
+
+
+if __name__ == "__main__":
+    main()
