@@ -1,9 +1,11 @@
 """Scores any method, effort or peer on the benchmark sets."""
 
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from matplotlib.figure import Figure
 
 import napari_texdip as texdip
 
@@ -23,6 +25,17 @@ def summary(rows: pd.DataFrame) -> pd.DataFrame:
     return table.round(3).reset_index()
 
 
+def plot(table: pd.DataFrame, path: Path) -> None:
+    figure = Figure(figsize=(6, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for row in table.itertuples():
+        axes.scatter(row.seconds, row.psnr, color="tab:gray" if row.method in PEERS else "tab:blue")
+        axes.annotate(row.method, (row.seconds, row.psnr), (5, -10), textcoords="offset points")
+    axes.set(xscale="log", xlabel="seconds an image", ylabel="PSNR (dB)")
+    axes.margins(0.15)
+    figure.savefig(path, dpi=110)
+
+
 def main() -> None:
     options = parser(__doc__, "quality.jsonl")
     options.add_argument(
@@ -39,6 +52,7 @@ def main() -> None:
     options.add_argument(
         "--tuning", action="store_true", help="only the images that may be tuned on"
     )
+    options.add_argument("--plot", type=Path, help="save quality against time to this picture")
     args = options.parse_args()
 
     texdip.denoise(np.random.default_rng(0).normal(size=(64, 64)), steps=5)  # Imports and warm-up.
@@ -51,7 +65,10 @@ def main() -> None:
             for method in args.methods if case.tuning or not args.tuning else []:
                 key = {"set": label, "image": name, "method": method, "tuning": case.tuning}
                 rows.append(ledger.measure(key, partial(score, method, case)))
-    print(summary(pd.DataFrame(rows)).to_markdown(index=False))
+    table = summary(pd.DataFrame(rows))
+    print(table.to_markdown(index=False))
+    if args.plot:
+        plot(table, args.plot)
 
 
 if __name__ == "__main__":

@@ -42,7 +42,7 @@ def to_data(origin: Any, points: Any, layer: Any) -> np.ndarray[Any, Any]:
 
 
 def visible_corners(viewer: Any, layer: Any, rectangle: Any = None) -> np.ndarray[Any, Any]:
-    """Two corners, in data coordinates, of the last shape of `rectangle` or of what is on screen."""
+    """Two corners, in data coordinates, of the last shape of `rectangle` or of the view."""
     corners = np.tile(np.asarray(layer.world_to_data(viewer.dims.point), float), (2, 1))
     shown = [
         axis
