@@ -152,7 +152,7 @@ class Settings(BaseModel):
             stored = {**json.loads(Path(path).read_bytes())}
         except (OSError, ValueError, TypeError) as error:
             raise InputError(f"Cannot read settings from {path}, as JSON: {error}.") from error
-        if stored.pop("version", FORMAT_VERSION) != FORMAT_VERSION:
+        if str(stored.pop("version", FORMAT_VERSION)) != str(FORMAT_VERSION):
             raise InputError(f"{path} comes from a newer napari-texdip; upgrade to read it.")
         return cls.parse(**stored)
 

@@ -33,6 +33,7 @@ def main() -> None:
     options.add_argument("--image", type=Path, help="instead of the generated sample")
     options.add_argument("--theme", default="dark")
     options.add_argument("--open", nargs="*", default=["why"], help="the sections to unfold")
+    options.add_argument("--effort", default="standard")
     args = options.parse_args()
 
     viewer = napari.Viewer()
@@ -40,6 +41,7 @@ def main() -> None:
     viewer.window.resize(1366, 768)
     viewer.open(args.image) if args.image else viewer.open_sample("napari-texdip", "cells")
     widget = open_from_menu(viewer)
+    widget.settings.controls["effort"].value = args.effort
     wait_until(lambda: "About" in widget.overview.line.text())
     for name in args.open:
         widget.sections[name].header.click()

@@ -4,6 +4,7 @@ import gc
 import shlex
 import sys
 import threading
+import weakref
 
 import numpy as np
 import psutil
@@ -37,7 +38,7 @@ class Session:
         self.widget.settings.show(texdip.Settings(**(QUICK | settings)))
 
     def wait(self, condition):
-        self.qtbot.waitUntil(lambda: bool(condition()), timeout=120_000)
+        self.qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
 
     def settle(self):
         self.wait(lambda: not self.widget.activity.runner.jobs)
@@ -154,6 +155,17 @@ def test_an_interrupted_run_leaves_nothing_behind(session, how):
     assert set(session.names) <= {"cells", "cells preview" if how == "close the viewer" else ""}
 
 
+def test_the_window_still_draws_after_the_layer_is_deleted_mid_run(session):
+    session.viewer.add_image(CLEAN, name="other")
+    session.viewer.layers.selection.active = session.layer
+    session.start_endless()
+    session.qtbot.wait(300)
+    session.layer = None
+    session.viewer.layers.remove("cells")
+    session.wait(lambda: session.names == ["other"] and "About" in session.found)
+    assert session.viewer.screenshot(flash=False).any()
+
+
 def test_a_renamed_layer_and_a_double_click(session):
     name = "<b>bold</b> <img src=x>"
     session.widget.denoise_button.click()
@@ -201,6 +213,20 @@ def test_twenty_runs_leave_no_threads_and_no_growth(session):
     assert memory_after - memory < 60e6
     assert threads_after <= threads + torch.get_num_threads()
     assert QThreadPool.globalInstance().activeThreadCount() == 0
+
+
+def test_a_removed_layer_s_pixels_are_freed(session):
+    pixels = gaussian(CLEAN, 5)
+    alive = weakref.ref(pixels)
+    session.viewer.add_image(pixels, name="other")
+    session.denoise()
+    del pixels
+    for name in ("other denoised", "other"):
+        session.viewer.layers.remove(name)
+        session.qtbot.wait(300)  # Under Mesa, napari crashes on two removals with no draw between.
+    session.wait(lambda: "About" in session.found)
+    session.settle()
+    session.wait(lambda: gc.collect() is not None and alive() is None)
 
 
 def test_several_selected_layers(session):

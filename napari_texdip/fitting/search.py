@@ -37,7 +37,7 @@ def _search(
 
     Fewer `steps` also mean fewer networks.
     """
-    share = min(1.0, steps / recipe.steps)
+    share = min(1.0, steps / Recipe.steps)
     draws, finalists = max(3, round(DRAWS * share)), max(3, round(FINALISTS * share))
     size = [min(SIDE, side) for side in target.shape[-2:]]
     seen = functional.interpolate(known, size, mode="area")

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from magicgui.widgets import ComboBox, Container, LineEdit, SpinBox
+from magicgui.widgets import ComboBox, Container, LineEdit
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
     QComboBox,
@@ -60,6 +60,8 @@ def form(*controls: Any) -> Container:
     container.margins = (0, 0, 0, 0)
     for box in container.native.findChildren(QComboBox):  # A long name must not widen the dock.
         box.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    for label in container.native.findChildren(QLabel):
+        label.setMinimumWidth(110 if len(controls) > 1 else 40)
     return container
 
 
@@ -127,22 +129,14 @@ class LayerChoice(ComboBox):
 def _control(name: str, schema: dict[str, Any]) -> Any:
     field = Settings.model_fields[name]
     common = {"name": name, "label": LABELS.get(name, name), "tooltip": field.description}
-    optional = field.default is None
-    if choices := choices_of(name):
-        return ComboBox(
-            choices=[AUTOMATIC] * optional + list(choices),
-            value=field.default or AUTOMATIC,
-            **common,
-        )
     limits = schema.get("anyOf", [schema])[0]
-    if limits.get("type") != "integer":
-        text = LineEdit(**common)
-        text.native.setPlaceholderText(AUTOMATIC)
-        return text
-    largest = limits.get("maximum") or limits["exclusiveMaximum"] - 1
-    number = SpinBox(min=0, max=largest, step=limits.get("multipleOf", 1), **common)
-    number.native.setSpecialValueText(AUTOMATIC * optional)
-    return number
+    numbers = range(limits.get("minimum", 0), limits.get("maximum", 0) + 1)
+    if choices := choices_of(name) or (numbers if 1 < len(numbers) < 10 else ()):
+        offered = [AUTOMATIC] * (field.default is None) + list(choices)
+        return ComboBox(choices=offered, value=field.default or AUTOMATIC, **common)
+    text = LineEdit(**common)
+    text.native.setPlaceholderText(AUTOMATIC if field.default is None else str(field.default))
+    return text
 
 
 class SettingsForm:
@@ -155,7 +149,7 @@ class SettingsForm:
 
     def read(self) -> Settings:
         values = {name: control.value for name, control in self.controls.items()}
-        given = {name: value for name, value in values.items() if value not in (AUTOMATIC, "", 0)}
+        given = {name: value for name, value in values.items() if value not in (AUTOMATIC, "")}
         return Settings.parse(**({"noise": self._loaded_noise} | given))
 
     def show(self, settings: Settings) -> None:
@@ -165,5 +159,5 @@ class SettingsForm:
             "as loaded" if settings.noise else AUTOMATIC
         )
         for name, control in self.controls.items():
-            unset = {ComboBox: AUTOMATIC, LineEdit: "", SpinBox: 0}[type(control)]
-            control.value = unset if name == "noise" else getattr(settings, name) or unset
+            value = None if name == "noise" else getattr(settings, name)
+            control.value = value or (AUTOMATIC if isinstance(control, ComboBox) else "")

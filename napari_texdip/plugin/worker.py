@@ -82,21 +82,21 @@ class Runner:
         self.cancel()
 
     def _start(self) -> None:
-        job = self.jobs[0]
-
-        def deliver(callback: Callable[[Any], object], value: Any) -> None:
-            if not job.cancelled.is_set():
-                try:
-                    callback(value)
-                except Exception as error:
-                    job.cancelled.set()
-                    job.on_error(error)
-
-        worker = create_worker(_guarded, job, _ignore_errors=True, _start_thread=False)
-        worker.yielded.connect(lambda step: deliver(job.on_step, step))
-        worker.returned.connect(lambda outcome: deliver(*outcome))
+        # napari keeps every worker that it made, so the slots must not hold on to the job.
+        worker = create_worker(_guarded, self.jobs[0], _ignore_errors=True, _start_thread=False)
+        worker.yielded.connect(lambda step: self._deliver(self.jobs[0].on_step, step))
+        worker.returned.connect(lambda outcome: self._deliver(*outcome))
         worker.finished.connect(self._next)
         worker.start()
+
+    def _deliver(self, callback: Callable[[Any], object], value: Any) -> None:
+        job = self.jobs[0]
+        if not job.cancelled.is_set():
+            try:
+                callback(value)
+            except Exception as error:
+                job.cancelled.set()
+                job.on_error(error)
 
     def _next(self) -> None:
         self.jobs.popleft()
