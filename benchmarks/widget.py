@@ -26,6 +26,13 @@ def wait(condition) -> tuple[float, float]:
     return ticks[-1] - ticks[0], float(np.diff(ticks).max())
 
 
+def remove_top_layer(viewer) -> None:
+    # Under Mesa, napari can crash on two removals with no draw between.
+    drawn = time.perf_counter() + 0.5
+    wait(lambda: time.perf_counter() > drawn)
+    viewer.layers.pop()
+
+
 def main() -> None:
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
@@ -58,17 +65,18 @@ def main() -> None:
     )[0]
     seconds["and on to its 2048² layer"] = wait(widget.denoise_button.isEnabled)[0]
 
-    viewer.layers.clear()
+    while viewer.layers:
+        remove_top_layer(viewer)
     layer = viewer.add_image(small)
     wait(lambda: "About" in found())
     print(found())
     for _ in range(2):
         widget.denoise_button.click()
         seconds["512² with previews"] = wait(widget.denoise_button.isEnabled)[0]
-        viewer.layers.pop()
+        remove_top_layer(viewer)
         future = texdip.denoise_layer_async(viewer, layer)
         seconds["512² without"] = wait(future.done)[0]
-        viewer.layers.pop()
+        remove_top_layer(viewer)
     for name, value in seconds.items():
         print(f"{name}: {value:.2f} s")
     viewer.close()

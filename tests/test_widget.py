@@ -42,6 +42,7 @@ class Session:
 
     def settle(self):
         self.wait(lambda: not self.widget.activity.runner.jobs)
+        self.qtbot.wait(200)  # Under Mesa, napari can crash on two removals with no draw between.
 
     def denoise(self):
         self.widget.denoise_button.click()
@@ -223,7 +224,7 @@ def test_a_removed_layer_s_pixels_are_freed(session):
     del pixels
     for name in ("other denoised", "other"):
         session.viewer.layers.remove(name)
-        session.qtbot.wait(300)  # Under Mesa, napari crashes on two removals with no draw between.
+        session.settle()
     session.wait(lambda: "About" in session.found)
     session.settle()
     session.wait(lambda: gc.collect() is not None and alive() is None)

@@ -15,7 +15,7 @@ from .devices import fast_precision
 from .loop import descend
 from .optimiser import Optimiser
 
-ALPHAS = {128**2: 1.0, 256**2: 0.7}
+ALPHAS = {96**2: 1.0, 160**2: 0.7}
 """By the pixels to learn from, the added noise beside the image's own. More of it keeps a small
 image's own noise from being learnt by heart."""
 CROPS = 4
