@@ -21,7 +21,7 @@ SINGLE = np.eye(SIDE**2)
 ALONG_AXES = SINGLE[((DOWN * ACROSS == 0) & (DOWN + ACROSS <= 5)) | (DOWN * ACROSS == 1)]
 SKIRT = np.exp(-(DOWN**2 + ACROSS**2) / (2 * 3.0**2)) * BROAD
 ALL_AROUND = np.vstack([SINGLE[np.maximum(DOWN, ACROSS) <= 3], SKIRT])
-WHITE = SINGLE[0].reshape(SIDE, SIDE)
+WHITE: Floats = SINGLE[0].reshape(SIDE, SIDE)
 
 
 @cache
