@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from skimage.feature import graycomatrix, graycoprops
+from threadpoolctl import threadpool_limits
 
 import napari_texdip as texdip
 from napari_texdip.analysis.texture import ANGLES, cooccurrence_features, texture_features
@@ -27,6 +28,14 @@ def test_a_camera_is_measured():
     np.testing.assert_allclose(
         noise.std(levels), texdip.NoiseModel.camera(4, 100, 2).std(levels), rtol=0.08
     )
+
+
+def test_the_number_of_threads_does_not_change_the_noise_model():
+    noisy, models = blobs((512, 512), sigma=8) + 10 * correlated((512, 512), 0.7), []
+    for count in (1, 2):
+        with threadpool_limits(count, "blas"):
+            models.append(texdip.estimate_noise(noisy))
+    assert models[0] == models[1]
 
 
 def test_few_photons_are_skewed():

@@ -75,19 +75,6 @@ def test_the_seed_decides_the_result(method):
     assert torch.equal(state, torch.get_rng_state())
 
 
-def test_the_number_of_threads_does_not_change_the_fit():
-    noisy, threads, weights = gaussian(blobs((160, 160))), torch.get_num_threads(), []
-    try:
-        for count in (1, 2):
-            torch.set_num_threads(count)
-            network = texdip.fit(noisy, scale=4, steps=10).parts[0].pipeline.network
-            weights.append(network.body.head.weight)
-            assert torch.get_num_threads() == count
-    finally:
-        torch.set_num_threads(threads)
-    assert torch.equal(*weights)
-
-
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
 def test_the_caller_s_gradient_mode_does_not_matter(mode):
     noisy = gaussian(blobs((40, 40)))

@@ -1,8 +1,5 @@
 """Where the work runs, and in which number format."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import torch
 
 from ..errors import InputError
@@ -40,21 +37,6 @@ def fast_precision(device: torch.device) -> torch.autocast:
         enabled=has_bfloat16(device),
         cache_enabled=False,
     )
-
-
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """For steps too small to gain from more.
-
-    The order of a sum depends on the number of threads, and a fit amplifies that rounding. On
-    one thread, a cluster's worker and a laptop arrive at the same network.
-    """
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 def release_memory(device: torch.device) -> None:

@@ -11,7 +11,7 @@ from ..analysis.defects import PLANE, Mask
 from ..analysis.noise_model import Floats, NoiseModel
 from ..networks.gains import GainFilter
 from ..networks.transform import constant
-from .devices import fast_precision, one_thread
+from .devices import fast_precision
 from .loop import descend
 from .optimiser import Optimiser
 
@@ -124,5 +124,4 @@ class FilterFit:
 
     def run(self, steps: int) -> Iterator[int]:
         optimiser = Optimiser(self.network.parameters(), ADAM_RATE, MUON_RATE, adam_memory=0.95)
-        with one_thread():
-            yield from descend(self.loss, optimiser, steps, self.generator, _pace)
+        return descend(self.loss, optimiser, steps, self.generator, _pace)

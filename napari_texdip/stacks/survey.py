@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..analysis.defects import Levels, hot_pixels
 from ..analysis.noise import measure_noise, noise_ratio
@@ -49,7 +50,9 @@ def _measure(
     sample = _read(stack, index, spread_windows(positions, stack.plane_shape, SAMPLE_PIXELS, 64))
     levels = Levels.measure(sample)
     sample[levels.flat(sample)] = np.nan
-    measured = measure_noise(sample, levels)
+    # The order of a sum depends on the number of threads, and a fit amplifies that rounding.
+    with threadpool_limits(1, "blas"):
+        measured = measure_noise(sample, levels)
     noise = known or measured
     if not noise.is_zero:
         sample[hot_pixels(sample, noise)] = np.nan
