@@ -125,3 +125,12 @@ def test_axes_are_guessed(shape, axes):
 )
 def test_axes_are_read_from_labels(labels, axes):
     assert axes_from_labels(labels) == axes
+
+
+def test_a_weak_correlation_along_the_scan_line_is_found_among_few_photons(rng):
+    clean = blobs((384, 384), sigma=12, low=0.03, high=8)
+    pulses = rng.gamma(3 * rng.poisson(clean), 1 / 3)
+    noisy = pulses + 0.07 * np.roll(pulses, 1, axis=1) + rng.normal(0, 0.02, clean.shape)
+    down, across = texdip.estimate_noise(noisy).neighbour_correlation
+    assert abs(down) < 0.02
+    assert 0.035 < across < 0.09  # In doubt, the estimate errs toward white.

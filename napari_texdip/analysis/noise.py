@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from .blocks import CORNER, HIGH, LOW, SIDE, UPPER, Blocks, cosines
 from .defects import Levels, Mask
 from .noise_model import Floats, NoiseModel
-from .noise_spectrum import WHITE, is_belied, measure_correlation
+from .noise_spectrum import measure_correlation
 
 NO_NOISE = NoiseModel(variances=(0.0,))
 FLAT_SHARE = 0.35
@@ -106,10 +106,11 @@ def _correlation(census: _Census) -> tuple[Floats, Mask]:
     spectra = [(census.power[at] / census.level[at, None]).mean(axis=0) for at in (flat, busier)]
     has_scene = SIDE**2 * census.means.var() > 4 * census.power[:, LOW].mean()
     error = (2 * census.overlap / count) ** 0.5
-    table, trusted = measure_correlation(spectra[0], spectra[1], error, bool(has_scene))
-    plainest = [at for at in map(census.flattest, census.bins) if len(at) >= 30 * census.overlap]
-    if is_belied(table, [census.power[at].mean(axis=0) for at in plainest]):
-        table, trusted = WHITE, CORNER
+    plainest = (at for at in map(census.flattest, census.bins) if len(at) >= 30 * census.overlap)
+    by_intensity = (census.power[at].mean(axis=0) for at in plainest)
+    table, trusted = measure_correlation(
+        spectra[0], spectra[1], error, bool(has_scene), by_intensity
+    )
     down, across = np.argwhere(table).max(axis=0) + 1
     return table[:down, :across], trusted
 

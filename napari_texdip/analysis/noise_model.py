@@ -10,6 +10,8 @@ from scipy import fft
 Floats = NDArray[np.floating[Any]]
 
 SPECTRUM_FLOOR = 0.02
+STRONG = 0.15
+"""A correlation between neighbours from which noise counts as correlated."""
 
 
 class NoiseModel(BaseModel):
@@ -69,7 +71,7 @@ class NoiseModel(BaseModel):
 
     @property
     def is_correlated(self) -> bool:
-        return max(map(abs, self.neighbour_correlation)) > 0.15
+        return max(map(abs, self.neighbour_correlation)) > STRONG
 
     def variance(self, intensity: ArrayLike) -> Floats:
         level = np.asarray(intensity, dtype=float)
@@ -88,6 +90,11 @@ class NoiseModel(BaseModel):
                 "variances": tuple(variance / unit**2 for variance in self.variances),
             }
         )
+
+    def times(self, factor: float) -> Self:
+        """The same noise with `factor` times the variance."""
+        variances = tuple(factor * variance for variance in self.variances)
+        return self.model_copy(update={"variances": variances})
 
     def autocorrelation(self) -> Floats:
         """The correlation at every lag, with lag 0 in the middle."""

@@ -1,18 +1,17 @@
 """How the noise is correlated between pixels, told apart from texture."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
 
 from .blocks import ACROSS, CORNER, DOWN, HIGH, LOW, SIDE, UPPER, cosines
 from .defects import Mask
-from .noise_model import SPECTRUM_FLOOR, Floats
+from .noise_model import SPECTRUM_FLOOR, STRONG, Floats
 
 BROAD = DOWN + ACROSS >= 1
 LOWEST = BROAD & (DOWN + ACROSS <= 2)
 MIDDLE = np.maximum(DOWN, ACROSS) == 3
-STRONG = 0.15
 LEAST_FALL = 0.7
 """Of a correlated noise's fall in power, in decibels, this much shows at every intensity."""
 # At the lowest frequencies even the flattest blocks hold some of the image.
@@ -53,54 +52,71 @@ def _fit(power: Floats, trusted: Mask, shapes: Floats, error: float) -> Floats:
         shapes = np.delete(shapes, evidence.argmin(), axis=0)
 
 
-def is_belied(table: Floats, spectra: Sequence[Floats]) -> bool:
+def _is_belied(table: Floats, spectra: Iterable[Floats]) -> bool:
     """Whether the noise is much whiter at some intensity than a two-way correlation allows.
 
     Fine texture that grows with the brightness is as even as photon noise, and passes for
     correlated noise everywhere but in the dark.
     """
-    if min(table[1, 0], table[0, 1]) < STRONG:
-        return False
     expected = _power_per_lag() @ table.ravel()
     fall = max(expected[LOW].mean() / max(expected[CORNER].mean(), SPECTRUM_FLOOR), 1)
     return any(power[LOW].mean() < fall**LEAST_FALL * power[CORNER].mean() for power in spectra)
 
 
+def _weak(flat: Floats, busier: Floats, error: float) -> Floats:
+    """Even the flattest blocks hold some texture: what is left a step back along its trend."""
+    table, plainer = (
+        _fit(power, UPPER, ALONG_AXES, error)
+        for power in (flat, flat * (flat / np.maximum(busier, flat / 2)) ** 0.5)
+    )
+    return np.clip(table, np.minimum(plainer, 0), np.maximum(plainer, 0))
+
+
 def measure_correlation(
-    flat: Floats, busier: Floats, error: float, has_scene: bool
+    flat: Floats,
+    busier: Floats,
+    error: float,
+    has_scene: bool,
+    by_intensity: Iterable[Floats],
 ) -> tuple[Floats, Mask]:
     """The correlation table, and the coefficients in which the noise can be read.
 
     `flat` and `busier` are each coefficient's mean power in the flattest blocks and in busier
     ones, with a relative standard `error`. Noise is as strong in both, and texture is not.
-    `has_scene` says whether the image holds any structure larger than a block.
+    `has_scene` says whether the image holds any structure larger than a block, and `by_intensity`
+    gives the power in the flattest blocks of each intensity.
     When in doubt the answer is white noise, because texture taken for noise is lost.
     """
 
-    def is_even(band: Mask) -> bool:
-        return bool(busier[band].sum() < (1.3 + error) * flat[band].sum())
+    def is_even(band: Mask, factor: float = 1.0) -> bool:
+        return bool(busier[band].sum() < (1.3 + error) * factor * flat[band].sum())
 
-    if flat[CORNER].min() <= 0 or not is_even(UPPER):
+    if flat[CORNER].min() <= 0:
         return WHITE, CORNER
     table = _fit(flat, UPPER, ALONG_AXES, error)
     down, across = table[1, 0], table[0, 1]
-    if max(abs(down), abs(across)) < STRONG:
-        # Even the flattest blocks hold some texture: keep what is left a step back along its trend.
-        plainer = _fit(
-            flat * (flat / np.maximum(busier, flat / 2)) ** 0.5, UPPER, ALONG_AXES, error
-        )
-        return np.clip(table, np.minimum(plainer, 0), np.maximum(plainer, 0)), HIGH
+    is_weak = max(abs(down), abs(across)) < STRONG
+    if not is_even(UPPER):
+        # Of few photons, the flattest blocks caught the fewest: less power, but in the same shape.
+        factor = float(busier[CORNER].sum() / flat[CORNER].sum())
+        same_shape = is_weak and is_even(UPPER, factor)
+        return _weak(flat, busier / factor, error) if same_shape else WHITE, CORNER
+    if is_weak:
+        return _weak(flat, busier, error), HIGH
     if min(down, across) < STRONG:  # Along the scan line.
         return table, UPPER
+
     # Noise correlated both ways levels off at low frequencies; an image keeps rising.
     rise = flat[LOWEST].mean() / flat[MIDDLE].mean()
     has_white_floor = flat[CORNER].mean() > 0.05 * flat[BROAD].mean()
     if has_white_floor and not has_scene:  # The texture is all that there is to see.
         return WHITE, CORNER
-    if is_even(BROAD) and rise < (3.3 if has_white_floor else 5):
-        return _fit(flat / (1 + IMAGE_SHARE), BROAD, ALL_AROUND, error), BROAD
     explained = _power_per_lag() @ table.ravel()
     excess = [flat[band].sum() / explained[band].sum() for band in (MIDDLE, UPPER)]
-    if excess[0] < 1.5 * excess[1] and rise < 5:
-        return table, UPPER
-    return WHITE, CORNER
+    if is_even(BROAD) and rise < (3.3 if has_white_floor else 5):
+        table, trusted = _fit(flat / (1 + IMAGE_SHARE), BROAD, ALL_AROUND, error), BROAD
+    elif excess[0] < 1.5 * excess[1] and rise < 5:
+        trusted = UPPER
+    else:
+        return WHITE, CORNER
+    return (WHITE, CORNER) if _is_belied(table, by_intensity) else (table, trusted)

@@ -110,8 +110,7 @@ def _as_one_image(colours: list[Group], own_noise: bool) -> list[Group]:
     group, share = _joined(colours), noise_share(scores)
 
     def corrected(channel: Channel) -> Channel:
-        variances = tuple(share * variance for variance in channel.measured.variances)
-        measured = channel.measured.model_copy(update={"variances": variances})
+        measured = channel.measured.times(share)
         noise = measured if own_noise else channel.noise
         return channel.model_copy(update={"measured": measured, "noise": noise})
 
