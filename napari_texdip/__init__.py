@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from .report import Report
     from .settings import Settings
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Imported on first use, so that napari can list the plugin without loading torch.
 _HOMES = {

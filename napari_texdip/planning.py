@@ -31,6 +31,8 @@ class Effort:
     steps: int
     pixels_a_step: int
     """A small image has little to teach, and a long fit would learn its noise by heart."""
+    examples: int
+    """Made examples in a step."""
     passes: int
     rounds: int
     """Of similar patches, at most."""
@@ -42,9 +44,9 @@ class Effort:
 
 
 EFFORTS = {
-    "fast": Effort(150, 170, passes=2, rounds=1, pixels=2**20),
-    "standard": Effort(450, 170, passes=4, rounds=3, pixels=2**20),
-    "best": Effort(1800, 45, passes=16, rounds=5, pixels=2**25),
+    "fast": Effort(150, 170, examples=2, passes=2, rounds=1, pixels=2**20),
+    "standard": Effort(550, 170, examples=2, passes=4, rounds=3, pixels=2**20),
+    "best": Effort(1650, 57, examples=6, passes=16, rounds=5, pixels=2**25),
 }
 
 
@@ -57,6 +59,8 @@ class GroupPlan:
     """What is on offer; the fit checks which of its rounds help."""
     trusted_steps: int = 0
     """The fit checks whether any further steps helped."""
+    examples: int = 0
+    """In each step, once the fit has a first result to make them from."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,10 +154,6 @@ def plan_group(stack: Stack, group: Group, settings: Settings) -> GroupPlan:
     )
     noises = [channel.normalised_noise for channel in group.channels]
     steps, usual = effort.steps_for(pixels), EFFORTS["standard"].steps_for(pixels)
-    # The spectrum of such noise is known only roughly. A long fit takes the errors in it for
-    # signal, and so does any check that draws its noise from that spectrum.
-    if any(noise.is_correlated for noise in noises):
-        steps = min(steps, usual)
     proposal = proposed(
         width=width,
         depth=depth,
@@ -167,6 +167,5 @@ def plan_group(stack: Stack, group: Group, settings: Settings) -> GroupPlan:
     detailed = max(scale, working_scale(spectrum.bandwidth, math.inf, len(noises))) <= 2
     count = min(effort.rounds, int(affordable)) * (detailed and not neighbours)
     trusted = usual if proposal.steps >= 2 * usual else proposal.steps
-    return GroupPlan(
-        group, spectrum, proposal, Finish(passes, rounds_for(len(noises), count)), trusted
-    )
+    finish = Finish(passes, rounds_for(len(noises), count))
+    return GroupPlan(group, spectrum, proposal, finish, trusted, effort.examples)

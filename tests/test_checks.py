@@ -47,13 +47,15 @@ def test_later_steps_are_kept_only_if_held_out_pixels_gain(later, kept):
     planes = gaussian(blobs(sigma=1.5) / 10, 1.0).astype(np.float32)[None, None]
     network = seeded(lambda: GainFilter([UNIT], 1, 8, 1, False), torch.Generator().manual_seed(0))
     network.start_as_threshold()
-    fit = FilterFit(network, Crops(network, [UNIT], planes, planes > -99, torch.device("cpu")), 0)
+    fit = FilterFit(
+        network, Crops.measured(network, [UNIT], planes, planes > -99, torch.device("cpu")), 0
+    )
     earlier = [values.detach().clone() for values in network.parameters()]
     list(fit.run(60, hold_out=True))
     if later == "spoilt":
         network.body.head.bias.data += 20
     assert finish(keep_what_helps(fit, earlier)) == kept
-    assert torch.equal(network.slopes, earlier[0]) == (kept == 0)
+    assert all(map(torch.equal, network.parameters(), earlier)) == (kept == 0)
 
 
 def test_a_fit_far_too_long_for_its_image_does_no_harm():
@@ -65,14 +67,11 @@ def test_a_fit_far_too_long_for_its_image_does_no_harm():
     assert gain(long, noisy, clean) > gain(texdip.denoise(noisy), noisy, clean) - 0.1
 
 
-def test_correlated_noise_gets_no_long_fit_unasked():
+def test_a_long_fit_does_no_harm_under_correlated_noise():
     clean = blobs((128, 128))
-    for noisy, longer in (
-        (gaussian(clean), True),
-        (clean + 10 * correlated(clean.shape, (0, 1)), False),
-    ):
-        standard, best = (texdip.propose(noisy, effort=each).steps for each in ("standard", "best"))
-        assert (best > standard) == longer
+    noisy = clean + 10 * correlated(clean.shape, (0, 1))
+    standard, best = (texdip.denoise(noisy, effort=each) for each in ("standard", "best"))
+    assert gain(best, noisy, clean) > gain(standard, noisy, clean) - 0.05
 
 
 @pytest.mark.parametrize("channels", [1, 3])

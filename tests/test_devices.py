@@ -48,11 +48,12 @@ def test_a_step_never_waits_on_the_host(method):
     else:
         noises = [texdip.NoiseModel(variances=[1], correlation=[[1, 0.4]])]
         network, planes = GainFilter(noises, 2, 8, 1, True), np.ones((1, 3, 64, 64), np.float32)
-        fit = FilterFit(network, Crops(network, noises, planes, planes[:, :1] > 0, CPU), 0)
+        fit = FilterFit(network, Crops.measured(network, noises, planes, planes[:, :1] > 0, CPU), 0)
+        fit.add_examples(2, 4)
     optimiser = Optimiser(fit.network.parameters(), 0.01, None if method in RECIPES else 0.01)
     optimiser._adam = lambda: None  # On a CPU, torch's own fused step reads its rate.
     with HostTraffic() as traffic:
-        optimiser.step(fit.loss())
+        optimiser.step(fit.loss() if method in RECIPES else fit.loss(hold_out=True))
     assert not traffic.found
 
 

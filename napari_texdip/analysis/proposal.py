@@ -7,8 +7,9 @@ from ..settings import DEFAULT_METHOD, Method
 # By scale: the side of a block, the step between blocks, and how many of the frequencies along
 # each axis the network weighs.
 BLOCKS = {1: (8, 2, 8), 2: (12, 4, 9), 3: (18, 6, 9), 4: (24, 8, 8)}
-# The paper's widths were chosen for networks that hold a whole image; a filter needs fewer.
-FILTER_WIDTHS = {32: 24, 64: 32, 128: 48}
+# The paper's widths were chosen for networks that hold a whole image; a filter needs fewer,
+# and gains only hundredths of a decibel from more.
+FILTER_WIDTHS = {32: 16, 64: 24, 128: 32}
 
 
 class Proposal(BaseModel):

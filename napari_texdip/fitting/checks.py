@@ -10,8 +10,9 @@ from torch import Tensor
 
 from ..filtering.passes import average_passes
 from ..filtering.pipeline import Pipeline
-from ..filtering.similar import CELL, Round, rounds_for
+from ..filtering.similar import CELL, Round
 from ..threads import side_by_side
+from .crops import Sampler
 from .devices import turn_at
 from .recorrupted import FilterFit
 
@@ -26,7 +27,7 @@ PROBE = 0.3
 """Large enough to step over the jumps of patch matching."""
 LEAST_WEIGHT = 0.55
 """An image that takes less of what several rounds add does as well with one."""
-USUAL_WEIGHT = 1.0
+LONE_WEIGHT, USUAL_WEIGHT = 0.4, 1.0
 
 
 @torch.no_grad()
@@ -45,9 +46,12 @@ def keep_what_helps(fit: FilterFit, earlier: Sequence[Tensor]) -> Check[float]:
     errors = dict.fromkeys(SHARES, 0.0)
     for share in SHARES:
         move(share)
-        sampler = fit.crops.sampler(JUDGED_CROPS, fit.side, fit.seed + 2)  # The same for each.
+        generator = fit.crops.generator(fit.seed + 2)  # The same crops for each.
+        sampler = Sampler(fit.crops, JUDGED_CROPS, fit.side, generator)
         for _ in range(JUDGED_BATCHES):
-            errors[share] += float(torch.mul(*fit.errors(sampler)).sum())
+            batch = sampler.draw()
+            batch.weights.mul_(fit.crops.spare(batch.places))
+            errors[share] += float(fit.errors(batch).sum())
             yield
     best = min(errors, key=errors.__getitem__)
     move(best)
@@ -63,7 +67,7 @@ def choose_rounds(
     The judge is Stein's unbiased estimate of the error (Ramani et al. 2008): a change is good
     as far as it moves toward the raw data without following noise that is added to them.
     """
-    batch = fit.crops.sampler(PROBED_CROPS, PROBED_SIDE, fit.seed + 3).draw()
+    batch = Sampler(fit.crops, PROBED_CROPS, PROBED_SIDE, fit.crops.generator(fit.seed + 3)).draw()
     images = torch.cat([batch.planes, batch.planes + PROBE * batch.noise])
     outcomes = []
     for outcome in side_by_side(partial(_outcome, pipeline, offered), images, len(images)):
@@ -73,7 +77,7 @@ def choose_rounds(
     pull = change * (batch.planes - first) - batch.noise * (probed - change) / PROBE
     toward, size = (float((batch.weights * part).sum()) for part in (pull, change**2))
     if toward <= LEAST_WEIGHT * size:
-        return rounds_for(fit.network.channels, 1)
+        return (replace(offered[0], weight=LONE_WEIGHT),)
     # The estimate scatters about as widely as such images differ, so it counts for half.
     weight = min((toward / size + USUAL_WEIGHT) / 2, 1.0)
     return (*offered[:-1], replace(offered[-1], weight=round(weight, 2)))

@@ -27,6 +27,8 @@ from .recorrupted import FilterFit
 from .search import choose_network
 
 FIT_PIXELS = 2**22
+FIRST_SHARE, FEWEST_FIRST_STEPS = 0.27, 40
+"""Of the steps, which lead to the result that examples are made from."""
 PRIOR_PIXELS = 2048**2
 MARGIN = 0.05
 """Of the sigmoid's range, left free at each end so that nothing is clipped."""
@@ -73,7 +75,9 @@ def _fit_filter(plan: Plan, planned: GroupPlan, stop: Event) -> Work[Fitted]:
         return fitted
 
     pipeline, device = part.pipeline, pick_device(settings.device)
-    crops = Crops(pipeline.network, pipeline.noises, np.array(inputs), np.array(known), device)
+    crops = Crops.measured(
+        pipeline.network, pipeline.noises, np.array(inputs), np.array(known), device
+    )
     fit = FilterFit(pipeline.to(device).network, crops, settings.seed)
     del inputs, known
     yield from until(stop, _fit_and_check(fit, part, planned, fitted))
@@ -93,7 +97,11 @@ def _fit_and_check(
     def checking(_: None) -> Progress:
         return Progress("Checking", fitted.steps / steps)
 
-    yield from run(trusted)
+    first = min(trusted, max(FEWEST_FIRST_STEPS, round(FIRST_SHARE * trusted)))
+    yield from run(first)
+    if first < trusted:
+        fit.add_examples(planned.examples, steps - first)
+        yield from run(trusted - first)
     # Before any longer fit, which knows the image's noise too well to be judged on it.
     if len(offered) > 1:
         rounds = yield from relay(choose_rounds(part.pipeline, fit, offered), checking)

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
+from ..analysis.proposal import BLOCKS
 from ..errors import InputError
 from ..filtering.pipeline import Finish
 from ..report import Record, Report
@@ -16,7 +17,7 @@ from ..stacks.cutouts import Channel
 from ..stacks.parts import FilterPart, Part, PriorPart, Unchanged
 from .atomic import replacing
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class StoredPart(Record):
@@ -93,6 +94,14 @@ def _upgrade_from_1(fields: dict[str, Any]) -> None:
         ]
 
 
+def _upgrade_from_2(weights: dict[str, Any], channels: int, shapes: int) -> None:
+    """Up to format 2 a network kept its cosines, and did not see the coefficients' signs."""
+    weights["analysis"] = weights["synthesis"] = np.zeros((shapes, shapes), np.float32)
+    weights["body.stem.weight"] = np.pad(
+        weights["body.stem.weight"], [(0, 0), (0, channels * shapes)]
+    )
+
+
 def _restore(header: Header, index: int, archive: Any) -> Part:
     stored, proposal = header.parts[index], header.report.findings[index].proposal
     if stored.kind == "unchanged":
@@ -101,7 +110,9 @@ def _restore(header: Header, index: int, archive: Any) -> Part:
         return PriorPart(dict(zip(stored.positions, archive[f"{index}/images"], strict=True)))
     part = FilterPart.unfitted(stored.channels, proposal, stored.neighbours, stored.finish, seed=0)
     network = part.pipeline.network
-    network.load_state_dict(
-        {name: torch.tensor(archive[f"{index}/{name}"]) for name in network.state_dict()}
-    )
+    prefix = f"{index}/"
+    weights = {name[len(prefix) :]: archive[name] for name in archive if name.startswith(prefix)}
+    if header.version < 3:
+        _upgrade_from_2(weights, len(stored.channels), BLOCKS[proposal.scale][2] ** 2)
+    network.load_state_dict({name: torch.tensor(values) for name, values in weights.items()})
     return part

@@ -16,6 +16,9 @@ from .transform import BlockTransform, Variance, constant
 NOISE_MAGNITUDE = 0.6
 """About the mean of log(1 + z²) in pure noise."""
 NEIGHBOUR_SHARE = 2 / 3
+LEARNT_CONTRAST = 64.0
+"""In a block whose coefficients stand further above the noise, the learnt shapes give way to plain
+cosines. Their errors grow with the signal, and a fit has seen few such blocks."""
 
 
 class ResidualHourglass(nn.Module):
@@ -50,8 +53,32 @@ class ResidualHourglass(nn.Module):
         return output
 
 
+def _magnitudes(scores: Tensor, first: Tensor) -> Tensor:
+    magnitudes = scores.square().log1p_().sub_(NOISE_MAGNITUDE)
+    magnitudes[..., :1] = first  # The mean is never filtered, so its place is free.
+    return magnitudes
+
+
+@torch.no_grad()  # The shapes are learnt as well without this way back to them, and sooner.
+def _features(scores: Tensor, variance: Tensor, *others: Tensor) -> Tensor:
+    """What the hourglass sees: a size for each gain, and then the signed coefficients."""
+    signed = scores.clamp(-4, 4).mul_(0.6)
+    return torch.cat([_magnitudes(scores, variance.log()), *others, signed], 3).flatten(3)
+
+
+@torch.no_grad()
+def _features_with_neighbours(
+    scores: Tensor, variance: Tensor, change: Tensor, trust: Tensor
+) -> Tensor:
+    share = NEIGHBOUR_SHARE * trust
+    fused = (scores - share * change) * ((1 - share) ** 2 + share**2 / 2).rsqrt()
+    return _features(fused, variance, _magnitudes(change * (trust / 1.5**0.5), 2 - 2 * trust))
+
+
 class GainFilter(nn.Module):
     """Multiplies each measured coefficient by a gain between 0 and 1, and adds nothing.
+
+    The shapes that the coefficients belong to start as cosines, and are fitted to the image.
 
     The input is (batch, plane, y, x). Its planes are the channels and, with `neighbours`, then
     each channel's mean over two neighbouring planes and a map that is 1 where those exist.
@@ -59,6 +86,7 @@ class GainFilter(nn.Module):
 
     mix: Tensor
     coarse: Tensor
+    detail: Tensor
 
     def __init__(
         self, noises: Sequence[NoiseModel], scale: int, width: int, depth: int, neighbours: bool
@@ -69,7 +97,10 @@ class GainFilter(nn.Module):
         self.transform = BlockTransform(side, stride, band, noises)
         self.variance = Variance(noises)
         count = self.channels * (1 + neighbours) * band**2
-        self.body = ResidualHourglass(count, count, width, depth)
+        self.body = ResidualHourglass(count + self.channels * band**2, count, width, depth)
+        # How far the shapes are from cosines, on the way in and on the way out.
+        self.analysis = nn.Parameter(torch.zeros(band**2, band**2))
+        self.synthesis = nn.Parameter(torch.zeros(band**2, band**2))
         self.slopes = nn.Parameter(torch.full((count,), 0.5))
         self.alignment = stride * 2**depth
         self.reach: int = stride * self.body.reach + side
@@ -78,7 +109,7 @@ class GainFilter(nn.Module):
         coarse = (order > 0) & (order <= 5)
         # Over three channels this is the usual split into brightness and two colour differences.
         mix = fft.dct(np.eye(self.channels), axis=0, norm="ortho")
-        buffers = {"mix": mix, "coarse": coarse / coarse.sum()}
+        buffers = {"mix": mix, "coarse": coarse / coarse.sum(), "detail": order > 0}
         for name, values in buffers.items():
             self.register_buffer(name, constant(values), persistent=False)
 
@@ -91,43 +122,41 @@ class GainFilter(nn.Module):
     def _mixed(self, values: Tensor, back: bool = False) -> Tensor:
         return values if self.channels == 1 else (self.mix.T if back else self.mix) @ values
 
-    def _magnitudes(self, scores: Tensor, first: Tensor) -> Tensor:
-        magnitudes = scores.square().log1p_().sub_(NOISE_MAGNITUDE)
-        magnitudes[..., :1] = first  # The mean is never filtered, so its place is free.
-        return magnitudes
+    def _reshaped(self, scores: Tensor, learnt: Tensor, fade: Tensor) -> Tensor:
+        return torch.addcmul(scores, scores @ (learnt * self.detail), fade)
 
     def forward(
         self,
         planes: Tensor,
-        inflation: float = 1.0,
+        inflation: Tensor | float = 1.0,
         precision: torch.autocast | None = None,
     ) -> Tensor:
         """`inflation` is how much stronger than measured the noise in `planes` is."""
         count = self.channels
-        with torch.no_grad():
-            coefficients = self.transform.split(planes)
-            means = coefficients[..., :count, :1]
-            variance = self.variance(means[..., 0])[..., None]
-            spread = variance.sqrt() * (inflation * self.transform.spread)
-            scores = self._mixed(coefficients[..., :count, :] / spread)
-            if self.neighbours:
-                change, trust = self._change(coefficients, spread)
-                share = NEIGHBOUR_SHARE * trust
-                fused = (scores - share * change) * ((1 - share) ** 2 + share**2 / 2).rsqrt()
-                own = self._magnitudes(fused, variance.log())
-                other = self._magnitudes(change * (trust / 1.5**0.5), 2 - 2 * trust)
-                features = torch.cat([own, other], dim=3).flatten(3)
-            else:
-                features = self._magnitudes(scores, variance.log()).flatten(3)
+        coefficients = self.transform.split(planes)
+        means = coefficients[..., :count, :1]
+        variance = self.variance(means[..., 0])[..., None]
+        spread = variance.sqrt() * inflation * self.transform.spread
+        scores = self._mixed(coefficients[..., :count, :] / spread).mul_(self.detail)
+        contrast = torch.linalg.vector_norm(scores, dim=(3, 4), keepdim=True)
+        fade = 1 / (1 + (contrast / LEARNT_CONTRAST) ** 2)
+        scores = self._reshaped(scores, self.analysis, fade)
+        if self.neighbours:
+            change, trust = self._change(coefficients, spread)
+            change = self._reshaped(change.mul_(self.detail), self.analysis, fade)
+            features = _features_with_neighbours(scores, variance, change, trust)
+        else:
+            features = _features(scores, variance)
 
         with precision or torch.autocast("cpu", enabled=False):
             logits = self.body(features)
-        gains = torch.addcmul(logits.float(), features, 3 * self.slopes).sigmoid_()
+        sizes = features[..., : len(self.slopes)]
+        gains = torch.addcmul(logits.float(), sizes, 3 * self.slopes).sigmoid_()
         gains = gains.unflatten(3, (-1, scores.shape[-1]))
         if self.neighbours:
-            scores = scores - (1 - gains[..., count:, :]) * (share * change)
+            scores = scores - (1 - gains[..., count:, :]) * (NEIGHBOUR_SHARE * trust * change)
             gains = gains[..., :count, :]
-        kept = self._mixed(gains * scores, back=True) * spread
+        kept = self._mixed(self._reshaped(gains * scores, self.synthesis, fade), back=True) * spread
         kept[..., :1] = means
         return self.transform.join(kept)
 
