@@ -134,3 +134,10 @@ def test_a_weak_correlation_along_the_scan_line_is_found_among_few_photons(rng):
     down, across = texdip.estimate_noise(noisy).neighbour_correlation
     assert abs(down) < 0.02
     assert 0.035 < across < 0.09  # In doubt, the estimate errs toward white.
+
+
+def test_faint_texture_all_over_is_not_taken_for_a_weak_correlation():
+    clean = blobs((384, 384), sigma=8) + 6 * correlated((384, 384), 0.6, seed=5)
+    noise = texdip.estimate_noise(gaussian(clean))
+    assert max(noise.neighbour_correlation) < 0.03
+    assert noise.std(50) == pytest.approx(10, rel=0.08)  # Some of the texture is as fine as noise.

@@ -63,13 +63,19 @@ def _is_belied(table: Floats, spectra: Iterable[Floats]) -> bool:
     return any(power[LOW].mean() < fall**LEAST_FALL * power[CORNER].mean() for power in spectra)
 
 
-def _weak(flat: Floats, busier: Floats, error: float) -> Floats:
-    """Even the flattest blocks hold some texture: what is left a step back along its trend."""
+def _weak(flat: Floats, busier: Floats, error: float) -> tuple[Floats, bool]:
+    """A weak correlation, and whether texture shows even in the flattest blocks."""
+    # Keep what is left a step back along the texture's trend.
     table, plainer = (
         _fit(power, UPPER, ALONG_AXES, error)
         for power in (flat, flat * (flat / np.maximum(busier, flat / 2)) ** 0.5)
     )
-    return np.clip(table, np.minimum(plainer, 0), np.maximum(plainer, 0))
+    table = np.clip(table, np.minimum(plainer, 0), np.maximum(plainer, 0))
+    if min(table[1, 0], table[0, 1]) <= 0:
+        return table, False
+    # A detector smears along its scan line; what both axes have alike is the specimen.
+    along_axes = (DOWN * ACROSS == 0).reshape(SIDE, SIDE)
+    return WHITE + np.maximum(table - table.T, 0) * along_axes, True
 
 
 def measure_correlation(
@@ -100,9 +106,10 @@ def measure_correlation(
         # Of few photons, the flattest blocks caught the fewest: less power, but in the same shape.
         factor = float(busier[CORNER].sum() / flat[CORNER].sum())
         same_shape = is_weak and is_even(UPPER, factor)
-        return _weak(flat, busier / factor, error) if same_shape else WHITE, CORNER
+        return _weak(flat, busier / factor, error)[0] if same_shape else WHITE, CORNER
     if is_weak:
-        return _weak(flat, busier, error), HIGH
+        table, has_texture = _weak(flat, busier, error)
+        return table, CORNER if has_texture else HIGH
     if min(down, across) < STRONG:  # Along the scan line.
         return table, UPPER
 
