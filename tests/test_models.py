@@ -106,7 +106,7 @@ def test_stored_settings_still_open():
     )
 
 
-@pytest.mark.parametrize("name", ["1", "1-standard", "2", "3"])
+@pytest.mark.parametrize("name", ["1", "1-standard", "2", "2-colour-movie", "3"])
 def test_stored_models_still_give_their_results(name, tmp_path):
     texdip.load(STORED / f"model-{name}.texdip").save(tmp_path / "again.texdip")
     with np.load(STORED / f"example-{name}.npz") as example:

@@ -27,7 +27,7 @@ PROBE = 0.3
 """Large enough to step over the jumps of patch matching."""
 LEAST_WEIGHT = 0.55
 """An image that takes less of what several rounds add does as well with one."""
-LONE_WEIGHT, USUAL_WEIGHT = 0.4, 1.0
+DOUBTED_WEIGHT, USUAL_WEIGHT = 0.4, 1.0
 
 
 @torch.no_grad()
@@ -77,7 +77,7 @@ def choose_rounds(
     pull = change * (batch.planes - first) - batch.noise * (probed - change) / PROBE
     toward, size = (float((batch.weights * part).sum()) for part in (pull, change**2))
     if toward <= LEAST_WEIGHT * size:
-        return (replace(offered[0], weight=LONE_WEIGHT),)
+        return (replace(offered[0], weight=DOUBTED_WEIGHT),)
     # The estimate scatters about as widely as such images differ, so it counts for half.
     weight = min((toward / size + USUAL_WEIGHT) / 2, 1.0)
     return (*offered[:-1], replace(offered[-1], weight=round(weight, 2)))
