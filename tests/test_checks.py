@@ -7,8 +7,9 @@ import pytest
 import torch
 
 import napari_texdip as texdip
+from napari_texdip.filtering.pipeline import Pipeline
 from napari_texdip.filtering.similar import filter_similar, rounds_for
-from napari_texdip.fitting.checks import keep_what_helps
+from napari_texdip.fitting import checks
 from napari_texdip.fitting.crops import Crops
 from napari_texdip.fitting.recorrupted import FilterFit
 from napari_texdip.networks.gains import GainFilter
@@ -54,7 +55,7 @@ def test_later_steps_are_kept_only_if_held_out_pixels_gain(later, kept):
     list(fit.run(60, hold_out=True))
     if later == "spoilt":
         network.body.head.bias.data += 20
-    assert finish(keep_what_helps(fit, earlier)) == kept
+    assert finish(checks.keep_what_helps(fit, earlier)) == kept
     assert all(map(torch.equal, network.parameters(), earlier)) == (kept == 0)
 
 
@@ -106,3 +107,16 @@ def test_work_side_by_side_keeps_its_order_and_leaves_torch_as_it_was():
         assert not [each for each in threading.enumerate() if each.name.startswith("texdip")]
     finally:
         torch.set_num_threads(before)
+
+
+@pytest.mark.parametrize(("useful", "count"), [(0.4, 1), (0.7, 3), (0.95, 5)])
+def test_more_rounds_need_clearer_evidence(useful, count, monkeypatch):
+    planes = (10 * correlated((96, 96), 3)).astype(np.float32)[None, None]
+    pipeline = Pipeline([UNIT], 1, 4, 1, False)
+    crops = Crops.measured(pipeline.network, [UNIT], planes, planes > -99, torch.device("cpu"))
+    # The network returns nothing, and the rounds overshoot the image by a known factor.
+    monkeypatch.setattr(
+        checks, "_outcome", lambda _, __, image: torch.stack([0 * image, image / useful])
+    )
+    fit = FilterFit(pipeline.network, crops, 0)
+    assert len(finish(checks.choose_rounds(pipeline, fit, rounds_for(1, 5)))) == count

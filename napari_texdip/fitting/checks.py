@@ -27,6 +27,8 @@ PROBE = 0.3
 """Large enough to step over the jumps of patch matching."""
 LEAST_WEIGHT = 0.55
 """An image that takes less of what several rounds add does as well with one."""
+CLEAR_WEIGHT, SAFE_ROUNDS = 0.8, 3
+"""Below this, the gain may be an error in the measured noise, which each further round follows."""
 DOUBTED_WEIGHT, USUAL_WEIGHT = 0.4, 1.0
 
 
@@ -62,7 +64,7 @@ def keep_what_helps(fit: FilterFit, earlier: Sequence[Tensor]) -> Check[float]:
 def choose_rounds(
     pipeline: Pipeline, fit: FilterFit, offered: Sequence[Round]
 ) -> Check[tuple[Round, ...]]:
-    """All the rounds if the image gains from them, and otherwise only the first.
+    """As many of the rounds as the image gains from, and at least the first.
 
     The judge is Stein's unbiased estimate of the error (Ramani et al. 2008): a change is good
     as far as it moves toward the raw data without following noise that is added to them.
@@ -78,6 +80,8 @@ def choose_rounds(
     toward, size = (float((batch.weights * part).sum()) for part in (pull, change**2))
     if toward <= LEAST_WEIGHT * size:
         return (replace(offered[0], weight=DOUBTED_WEIGHT),)
+    if toward < CLEAR_WEIGHT * size:
+        offered = offered[:SAFE_ROUNDS]
     # The estimate scatters about as widely as such images differ, so it counts for half.
     weight = min((toward / size + USUAL_WEIGHT) / 2, 1.0)
     return (*offered[:-1], replace(offered[-1], weight=round(weight, 2)))
