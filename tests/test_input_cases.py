@@ -132,17 +132,19 @@ def test_a_brief_event_survives_and_does_not_smear(sigma):
 def test_neighbours_help_in_a_volume_and_do_no_harm_elsewhere(monkeypatch):
     # As in a stack of real size, which gets no similar patches either way.
     monkeypatch.setitem(EFFORTS, "fast", replace(EFFORTS["fast"], rounds=0))
-    clean = blobs((12, 96, 96), sigma=(3, 2, 2), low=2, high=25)
-    noisy = photons(clean)
 
-    def with_and_without(volume, truth):
+    def with_and_without(truth):
+        volume = photons(truth)
         together = texdip.denoise(volume, axes="ZYX", effort="fast")
         model = texdip.fit(np.hstack(list(volume)), effort="fast")
-        return gain(together, np.array([model.apply(plane) for plane in volume]), truth)
+        alone = np.array([model.apply(plane) for plane in volume])
+        return gain(together, volume, truth), gain(alone, volume, truth)
 
-    assert with_and_without(noisy, clean) > 1.5
+    together, alone = with_and_without(blobs((12, 96, 96), sigma=(3, 2, 2), low=2, high=25))
+    assert together > max(8.9, alone + 1.2)
     unrelated = np.array([blobs(seed=seed, sigma=2, low=2, high=25) for seed in range(12)])
-    assert with_and_without(photons(unrelated), unrelated) > -0.1
+    together, alone = with_and_without(unrelated)
+    assert together > alone - 0.1
 
 
 def test_planes_that_share_their_noise_are_not_used_as_neighbours():
