@@ -167,5 +167,5 @@ def plan_group(stack: Stack, group: Group, settings: Settings) -> GroupPlan:
     detailed = max(scale, working_scale(spectrum.bandwidth, math.inf, len(noises))) <= 2
     count = min(effort.rounds, int(affordable)) * (detailed and not neighbours)
     trusted = usual if proposal.steps >= 2 * usual else proposal.steps
-    finish = Finish(passes, rounds_for(len(noises), count))
+    finish = Finish(passes, rounds_for(len(noises), count), periodic=True)
     return GroupPlan(group, spectrum, proposal, finish, trusted, effort.examples)

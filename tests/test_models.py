@@ -83,7 +83,7 @@ def test_a_bad_model_file_is_refused(model, fault, tmp_path):
     elif fault == "other zip":
         zipfile.ZipFile(path, "w").close()
     elif fault == "newer":
-        np.savez(path, header=np.bytes_(json.dumps({"version": 4})))
+        np.savez(path, header=np.bytes_(json.dumps({"version": 99})))
     with pytest.raises(
         texdip.InputError, match={"missing": "Cannot read", "newer": "newer"}.get(fault, "damaged")
     ):
@@ -106,7 +106,7 @@ def test_stored_settings_still_open():
     )
 
 
-@pytest.mark.parametrize("name", ["1", "1-standard", "2", "2-colour-movie", "3"])
+@pytest.mark.parametrize("name", ["1", "1-standard", "2", "2-colour-movie", "3", "4"])
 def test_stored_models_still_give_their_results(name, tmp_path):
     texdip.load(STORED / f"model-{name}.texdip").save(tmp_path / "again.texdip")
     with np.load(STORED / f"example-{name}.npz") as example:

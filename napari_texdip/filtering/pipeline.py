@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..analysis.noise_model import NoiseModel
 from ..networks.gains import GainFilter
-from . import restore, similar
+from . import periodic, restore, similar
 from .coarse import CoarseFilter
 from .passes import average_passes
 
@@ -20,6 +20,7 @@ class Finish:
 
     passes: int = 1
     rounds: tuple[similar.Round, ...] = ()
+    periodic: bool = False
 
 
 class Pipeline(nn.Module):
@@ -30,14 +31,16 @@ class Pipeline(nn.Module):
         self.noises = noises
         self.network = GainFilter(noises, scale, width, depth, neighbours)
         self.restorer = restore.Restorer(noises)
+        self.periodic = periodic.PeriodicRestorer(noises)
         self.side = self.network.transform.side
         self.coarse = CoarseFilter(noises, self.side)
-        self.alignment = math.lcm(self.network.alignment, similar.CELL, self.side)
+        self.alignment = math.lcm(self.network.alignment, similar.CELL, self.side, periodic.STRIDE)
 
     def reach(self, finish: Finish) -> int:
         """How far a tile's edge can change the result by more than rounding."""
         rounds = (similar.CELL + similar.SEARCH) * len(finish.rounds)
-        return self.network.reach + rounds + 2 * self.side + 2 * restore.RADIUS
+        blocks = max(2 * self.side, periodic.SIDE * finish.periodic)
+        return self.network.reach + rounds + blocks + 2 * restore.RADIUS
 
     def network_input(self, planes: Tensor, present: Tensor) -> Tensor:
         """`planes` is (plane, channel, y, x), the plane itself first and any neighbours after."""
@@ -60,4 +63,6 @@ class Pipeline(nn.Module):
         first = average_passes(self.network, self.network_input(planes, present), finish.passes)
         result = self.refined(noisy, first, finish.rounds)
         result = self.restorer.structure(noisy, self.coarse(noisy, result))
+        if finish.periodic:
+            result = self.periodic(noisy, result)
         return self.restorer.spots(planes, result)

@@ -17,7 +17,7 @@ from ..stacks.cutouts import Channel
 from ..stacks.parts import FilterPart, Part, PriorPart, Unchanged
 from .atomic import replacing
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class StoredPart(Record):
