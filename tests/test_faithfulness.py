@@ -94,6 +94,15 @@ def test_a_rare_sharp_object_survives_a_coarse_scale():
     assert (result[32:38, 30] - result[32:38, 29]).mean() == pytest.approx(100, rel=0.15)
 
 
+def test_a_lone_thin_line_keeps_most_of_its_sharp_detail():
+    y, x = np.indices(SHAPE) - 80
+    line = 4 * np.exp(-((0.8 * y + 0.6 * x) ** 2) / (2 * 0.6**2)) * (np.hypot(y, x) < 50)
+    clean = blobs(SHAPE, sigma=8, low=0, high=12) + line
+    detail = line - ndimage.gaussian_filter(line, 3)
+    error = texdip.denoise(gaussian(clean, 1.0), effort="fast") - clean
+    assert 0.65 < 1 + (error * detail).sum() / (line * detail).sum() < 1.05
+
+
 @pytest.mark.parametrize("sigma", [0.8, 1.2, 2.0])
 def test_texture_that_fills_the_image_is_not_taken_for_noise(sigma):
     clean = 20 * correlated(SHAPE, sigma, seed=5)

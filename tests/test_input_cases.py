@@ -283,7 +283,8 @@ def test_whole_line_offsets_go_only_on_request(direction, rng):
     ("effort", "scale"), [("fast", 1), ("fast", 3), ("fast", 4), ("standard", 1)]
 )
 def test_tiles_leave_no_seams(effort, scale, monkeypatch):
-    noisy = gaussian(blobs((61, 701)) + bead((61, 701), 30, 350, 150))
+    striations = 5 * np.sin(2.0 * np.arange(701)) * (np.arange(701) > 400)
+    noisy = gaussian(blobs((61, 701)) + bead((61, 701), 30, 350, 150) + striations)
     noisy[20:24, 345:349] = np.nan
     model = texdip.fit(noisy, effort=effort, scale=scale, steps=30)
     whole = model.apply(noisy)
