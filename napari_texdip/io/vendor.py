@@ -18,7 +18,7 @@ def read(path: Path) -> Iterator[list[Image]]:
         from bioio import BioImage
     except ImportError as error:
         raise InputError(
-            f'Reading {kind.upper()} needs bioio; install the "formats" extra.'
+            f'Reading {kind.upper()} needs bioio ({error}); install the "formats" extra.'
         ) from error
     # One reader a scene: a lazy array may look its scene up only when it is computed.
     scenes = BioImage(path, reader=reader).scenes
