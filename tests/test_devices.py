@@ -57,15 +57,23 @@ def test_a_step_never_waits_on_the_host(method):
     assert not traffic.found
 
 
-@pytest.mark.parametrize("method", ["noise-aware", "texture-dip"])
-def test_bfloat16_keeps_the_noise_on_a_bright_signal(method, monkeypatch):
-    settings = {"method": method, "width": 8, "steps": 20, "effort": "fast", "device": "cpu"}
+def test_bfloat16_keeps_the_noise_on_a_bright_signal(monkeypatch):
+    settings = {"method": "texture-dip", "width": 8, "steps": 20, "device": "cpu"}
     noisy, results = NOISY[:48, :48] + 60_000, []
     for available in (False, True):
         monkeypatch.setattr(devices, "has_bfloat16", lambda _, answer=available: answer)
         results.append(texdip.denoise(noisy, **settings) - 60_000)
     assert rms(*results) > 0
     assert rms(results[1], CLEAN[:48, :48]) < 1.1 * rms(results[0], CLEAN[:48, :48])
+
+
+@pytest.mark.parametrize("method", RECIPES)
+def test_bfloat16_does_not_round_a_prior_s_grey_levels(method, monkeypatch):
+    monkeypatch.setattr(devices, "has_bfloat16", lambda _: True)
+    target = torch.rand(1, 1, 32, 32, generator=torch.Generator().manual_seed(0))
+    build = partial(RECIPES[method].network, 1, 8, 2)
+    output = PriorFit(build, RECIPES[method], target, torch.ones_like(target), 0).output()
+    assert len(output.unique()) > 500
 
 
 @cuda

@@ -50,7 +50,7 @@ class PriorFit:
             code = code.add(fresh.permute(0, 3, 1, 2), alpha=self.recipe.jitter)
         with fast_precision(self.device):
             canvas: Tensor = self.network(code)
-        return canvas[..., : self.target.shape[2], : self.target.shape[3]].float()
+        return canvas[..., : self.target.shape[2], : self.target.shape[3]]
 
     def loss(self) -> Tensor:
         output = self.output()

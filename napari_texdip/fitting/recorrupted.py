@@ -10,7 +10,6 @@ from torch import Tensor
 
 from ..networks.gains import GainFilter
 from .crops import Batch, Crops, Sampler
-from .devices import fast_precision
 from .examples import make_examples
 from .loop import descend
 from .optimiser import Optimiser
@@ -69,7 +68,7 @@ class FilterFit:
         if examples:
             tasks.append(_task(examples, added=1.0, taken=0.0, inflation=1.0))
         planes, inflations, target, weights = map(torch.cat, zip(*tasks, strict=True))
-        output: Tensor = self.network(planes, inflations, fast_precision(self.crops.device))
+        output: Tensor = self.network(planes, inflations)
         margin = self.network.transform.margin
         inner = (..., slice(margin, -margin), slice(margin, -margin))
         return weights[inner] * (output - target[inner]) ** 2

@@ -5,7 +5,7 @@ from functools import partial
 
 from torch import Tensor, nn
 
-from .parts import Prior, bilinear, conv, head, norm, relu
+from .parts import Head, Prior, bilinear, conv, norm, relu
 
 BLOCKS = 5
 
@@ -34,7 +34,7 @@ class Decoder(Prior):
                 # A 1×1 convolution commutes with resizing and is cheaper before it.
                 layers.insert(0 if spatial else 1, upsample())
             self.layers.append(nn.Sequential(*layers, relu(), norm(width)))
-        self.layers.append(head(width, channels, bias=spatial))
+        self.layers.append(Head(width, channels, bias=spatial))
 
     def forward(self, code: Tensor) -> Tensor:
         image: Tensor = self.layers(code)

@@ -125,12 +125,7 @@ class GainFilter(nn.Module):
     def _reshaped(self, scores: Tensor, learnt: Tensor, fade: Tensor) -> Tensor:
         return torch.addcmul(scores, scores @ (learnt * self.detail), fade)
 
-    def forward(
-        self,
-        planes: Tensor,
-        inflation: Tensor | float = 1.0,
-        precision: torch.autocast | None = None,
-    ) -> Tensor:
+    def forward(self, planes: Tensor, inflation: Tensor | float = 1.0) -> Tensor:
         """`inflation` is how much stronger than measured the noise in `planes` is."""
         count = self.channels
         coefficients = self.transform.split(planes)
@@ -148,10 +143,8 @@ class GainFilter(nn.Module):
         else:
             features = _features(scores, variance)
 
-        with precision or torch.autocast("cpu", enabled=False):
-            logits = self.body(features)
         sizes = features[..., : len(self.slopes)]
-        gains = torch.addcmul(logits.float(), sizes, 3 * self.slopes).sigmoid_()
+        gains = torch.addcmul(self.body(features), sizes, 3 * self.slopes).sigmoid_()
         gains = gains.unflatten(3, (-1, scores.shape[-1]))
         if self.neighbours:
             scores = scores - (1 - gains[..., count:, :]) * (NEIGHBOUR_SHARE * trust * change)

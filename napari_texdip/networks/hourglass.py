@@ -5,7 +5,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from .parts import Activation, Padding, Prior, bilinear, block, head, leaky, norm, relu
+from .parts import Activation, Head, Padding, Prior, bilinear, block, leaky, norm, relu
 
 
 def encoder(
@@ -51,7 +51,7 @@ class Hourglass(Prior):
             nn.Sequential(norm(width + skip), layer(width + skip, width, 3), layer(width, width, 1))
             for _ in range(depth)
         )
-        self.head = head(width, channels)
+        self.head = Head(width, channels)
 
     def forward(self, code: Tensor) -> Tensor:
         *features, hidden = encode(self.down, code)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .parts import Prior, head
+from .parts import Head, Prior
 
 LIPSCHITZ_BOUND = 1.8
 UPSAMPLING_SIGMAS = (0.1, 0.1, 0.1, 0.5, 0.5)
@@ -74,7 +74,7 @@ class LipschitzDecoder(Prior):
         self.layers = nn.Sequential(*_double_block(2 * RANDOM_MAPS, width))
         for sigma in UPSAMPLING_SIGMAS[-depth:]:
             self.layers.extend([GaussianUpsample(width, sigma), *_double_block(width, width)])
-        self.layers.append(head(width, channels))
+        self.layers.append(Head(width, channels))
 
     def forward(self, code: Tensor) -> Tensor:
         phase = code * (20 * math.pi)  # The code lies in [0, 0.1]: one whole turn.

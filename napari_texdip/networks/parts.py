@@ -74,8 +74,16 @@ def block(
     return nn.Sequential(layer, norm(outputs), activation())
 
 
-def head(width: int, channels: int, bias: bool = True) -> nn.Sequential:
-    return nn.Sequential(conv(width, channels, 1, bias=bias), nn.Sigmoid())
+class Head(nn.Module):
+    """The last layer, always in float32: bfloat16 would leave a few hundred grey levels."""
+
+    def __init__(self, width: int, channels: int, bias: bool = True) -> None:
+        super().__init__()
+        self.mix = conv(width, channels, 1, bias=bias)
+
+    def forward(self, features: Tensor) -> Tensor:
+        with torch.autocast("cuda" if features.is_cuda else "cpu", enabled=False):
+            return torch.sigmoid(self.mix(features.float()))
 
 
 def seeded(build: Callable[[], M], generator: torch.Generator) -> M:

@@ -9,7 +9,7 @@ from functools import partial
 from torch import Tensor, nn
 
 from .hourglass import encode, encoder
-from .parts import Activation, Prior, block, conv, head, leaky, norm, relu
+from .parts import Activation, Head, Prior, block, conv, leaky, norm, relu
 
 Layer = Callable[[int, int, int], nn.Module]
 
@@ -115,7 +115,7 @@ class SearchedHourglass(Prior):
             nn.Sequential(norm(width), *(layer(width, width, kernel) for kernel in (3, 3, 1)))
             for _ in inputs
         )
-        self.head = head(width, channels)
+        self.head = Head(width, channels)
 
     def _linked(self, features: Tensor, source: int, level: int) -> Tensor:
         if source == level:
