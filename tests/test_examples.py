@@ -5,7 +5,6 @@ import pytest
 import torch
 
 import napari_texdip as texdip
-from napari_texdip.fitting import groups
 from napari_texdip.fitting.crops import SKEW, Crops, Sampler
 from napari_texdip.fitting.examples import ZOOMS, make_examples, shrink_and_turn
 from napari_texdip.networks.gains import GainFilter
@@ -40,13 +39,13 @@ def test_examples_get_the_measured_noise_with_its_skew(neighbours):
     assert float((batch.noise[:, 0] ** 3).mean()) / 4**1.5 == pytest.approx(SKEW / 2, rel=0.1)
 
 
-def test_examples_cost_a_faint_grating_little(monkeypatch):
+def test_examples_leave_a_faint_grating_its_contrast():
     y, x = np.indices(SHAPE)
-    clean = 100 + 10 * np.sin(0.9 * x + 0.2 * y) * blobs(SHAPE, sigma=20, low=0.3, high=2)
-    noisy = gaussian(clean, 15)
-    with_them = texdip.denoise(noisy)
-    monkeypatch.setattr(groups, "FIRST_SHARE", 1.0)
-    assert gain(with_them, texdip.denoise(noisy), clean) > -0.3
+    grating = 10 * np.sin(0.9 * x + 0.2 * y) * blobs(SHAPE, sigma=20, low=0.3, high=2)
+    noisy = gaussian(grating, 15)
+    result = texdip.denoise(noisy)
+    assert (result * grating).sum() > 0.9 * (grating**2).sum()  # Examples alone keep 0.85.
+    assert gain(result, noisy, grating) > 17.5
 
 
 @pytest.mark.parametrize(("height", "sigma"), [(4, 2.0), (8, 1.5)])
