@@ -141,3 +141,21 @@ def test_faint_texture_all_over_is_not_taken_for_a_weak_correlation():
     noise = texdip.estimate_noise(gaussian(clean))
     assert max(noise.neighbour_correlation) < 0.03
     assert noise.std(50) == pytest.approx(10, rel=0.08)  # Some of the texture is as fine as noise.
+
+
+def three_bands():
+    return np.repeat([40.0, 120.0, 200.0], 96) * np.ones((288, 1))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fine_texture_that_fills_a_range_of_intensities_is_not_noise(seed):
+    bands = three_bands()
+    texture = 16 * correlated(bands.shape, 0.45, seed + 2) * (bands == 120)
+    noise = texdip.estimate_noise(gaussian(bands + texture, 5))
+    assert noise.std([40, 120, 200]) == pytest.approx(5, rel=0.1)
+
+
+def test_noise_may_peak_at_middle_intensities():
+    bands = three_bands()
+    noise = texdip.estimate_noise(gaussian(bands, np.where(bands == 120, 10, 5)))
+    assert noise.std([40, 120, 200]) == pytest.approx([5, 10, 5], rel=0.1)

@@ -12,6 +12,7 @@ from .noise_spectrum import measure_correlation
 
 NO_NOISE = NoiseModel(variances=(0.0,))
 FLAT_SHARE = 0.35
+HUMP, TILT = 1.1, 1.1
 QUANTILES = (0.04, 0.12, 0.25, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94, 0.975, 0.992, 0.998)
 Indices = NDArray[np.intp]
 
@@ -115,6 +116,13 @@ def _correlation(census: _Census) -> tuple[Floats, Mask]:
     return table[:down, :across], trusted
 
 
+def _stands_out(variances: Floats, errors: Floats) -> Mask:
+    """Which bins are clearly noisier than both a darker and a brighter one."""
+    darker, brighter = np.minimum.accumulate(variances), np.minimum.accumulate(variances[::-1])
+    humped: Mask = variances > (HUMP + 2 * errors) * np.maximum(darker, brighter[::-1])
+    return humped
+
+
 def _variance_law(census: _Census, shape: Floats, trusted: Mask) -> tuple[Floats, Floats]:
     """Variance against intensity: a line, bent only where the bins clearly leave it."""
     rows = []
@@ -122,20 +130,23 @@ def _variance_law(census: _Census, shape: Floats, trusted: Mask) -> tuple[Floats
         chosen = census.flattest(members)
         plain = np.median(census.roughness[chosen]) < 1
         band = trusted if plain else CORNER
-        energy, beside = (
+        energy, beside, corner = (
             census.power[chosen][:, each].sum(axis=1, dtype=float) / shape[each].sum()
-            for each in (band, HIGH & ~CORNER)
+            for each in (band, HIGH & ~CORNER, CORNER)
         )
         # Where the spectrum is still falling at its very end, even that end may be signal.
         level = plain or beside.mean() < 2 * energy.mean()
         scatter = max(energy.std() / (energy.mean() or 1), (2 / band.sum()) ** 0.5)
         error = np.hypot(scatter * (census.overlap / len(chosen)) ** 0.5, 0.02 if plain else 0.15)
-        rows.append((census.means[chosen].mean(), energy.mean(), error, plain, level))
-    means, variances, errors, plains, levels = np.array(rows, dtype=float).T
+        tilted = beside.mean() > TILT * corner.mean()
+        rows.append((census.means[chosen].mean(), energy.mean(), error, plain, level, tilted))
+    means, variances, errors, plains, levels, tilts = np.array(rows, dtype=float).T
 
     # Between plain bins, a bin with no plain block is an edge and says nothing of the noise.
     inside = (np.cumsum(plains) > 0) & (np.cumsum(plains[::-1])[::-1] > 0)
     keep = (plains > 0) | (~inside & (levels > 0))
+    # Fine texture can fill a range of intensities. Noise may peak there too, but is not tilted.
+    keep &= ~(_stands_out(variances, errors) & (tilts > 0))
     keep[variances.argmin()] |= not keep.any()
     means, variances, errors = means[keep], variances[keep], errors[keep]
     variances = np.maximum(variances, 0.02 * np.median(variances) + 1e-6 * variances.max())
