@@ -1,6 +1,7 @@
 """How quickly the widget answers, in a real window. Run it with a display, or under xvfb-run."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import patch
 
 import napari
@@ -41,7 +42,9 @@ def main() -> None:
     _, widget = viewer.window.add_plugin_dock_widget("napari-texdip", "Denoise")
     seconds = {"open the widget": time.perf_counter() - started}
     small = sample.cells(512)
-    texdip.denoise(small[:64, :64], steps=1)  # Loads torch.
+    # Loads torch, off the window's thread as a click does.
+    with ThreadPoolExecutor(1) as pool:
+        pool.submit(lambda: texdip.denoise(small[:64, :64], steps=1)).result()
 
     def found() -> str:
         return widget.overview.line.text()
