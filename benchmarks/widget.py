@@ -28,13 +28,6 @@ def wait(condition) -> tuple[float, float]:
     return ticks[-1] - ticks[0], float(np.diff(ticks).max())
 
 
-def remove_top_layer(viewer) -> None:
-    # Under Mesa, napari can crash on two removals with no draw between.
-    drawn = time.perf_counter() + 0.5
-    wait(lambda: time.perf_counter() > drawn)
-    viewer.layers.pop()
-
-
 def main() -> None:
     viewer = napari.Viewer()
     viewer.window.resize(1366, 768)
@@ -70,8 +63,7 @@ def main() -> None:
     )[0]
     seconds["and on to its 2048² layer"] = wait(widget.denoise_button.isEnabled)[0]
 
-    while viewer.layers:
-        remove_top_layer(viewer)
+    viewer.layers.clear()
     viewer.add_image(small)
     wait(lambda: "About" in found())
     print(found())
@@ -79,7 +71,7 @@ def main() -> None:
     def run() -> float:
         widget.denoise_button.click()
         taken = wait(widget.denoise_button.isEnabled)[0]
-        remove_top_layer(viewer)
+        viewer.layers.pop()
         return taken
 
     runs = []

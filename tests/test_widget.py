@@ -12,7 +12,8 @@ import pytest
 import tifffile
 import torch
 from qtpy.QtCore import Qt, QThreadPool
-from qtpy.QtWidgets import QApplication, QFileDialog, QLabel
+from qtpy.QtGui import QOpenGLContext
+from qtpy.QtWidgets import QApplication, QFileDialog, QLabel, QOpenGLWidget
 
 import napari_texdip as texdip
 from napari_texdip import cli, planning
@@ -41,8 +42,8 @@ class Session:
         self.qtbot.waitUntil(lambda: bool(condition()), timeout=60_000)
 
     def settle(self):
+        self.widget.overview.flush()
         self.wait(lambda: not self.widget.activity.runner.jobs)
-        self.qtbot.wait(200)  # Under Mesa, napari can crash on two removals with no draw between.
 
     def denoise(self):
         self.widget.denoise_button.click()
@@ -179,15 +180,25 @@ def test_an_interrupted_run_leaves_nothing_behind(session, how):
     assert set(session.names) <= {"cells", "cells preview" if how == "close the viewer" else ""}
 
 
-def test_the_window_still_draws_after_the_layer_is_deleted_mid_run(session):
-    session.viewer.add_image(CLEAN, name="other")
-    session.viewer.layers.selection.active = session.layer
+@pytest.mark.parametrize("floating", [False, True])
+def test_the_window_still_draws_after_the_layer_is_deleted_mid_run(session, floating):
+    viewer, canvas = session.viewer, session.dock.parent().findChild(QOpenGLWidget)
+    session.dock.setFloating(floating)
+    viewer.add_image(CLEAN, name="other")
+    viewer.layers.selection.active = session.layer
     session.start_endless()
-    session.qtbot.wait(300)
+    viewer.screenshot(flash=False)
+    session.qtbot.wait(100)
+    contexts = []
+    viewer.layers.events.removed.connect(lambda: contexts.append(QOpenGLContext.currentContext()))
+    canvas.setUpdatesEnabled(False)  # As on a busy machine: no draw between the two removals.
     session.layer = None
-    session.viewer.layers.remove("cells")
-    session.wait(lambda: session.names == ["other"] and "About" in session.found)
-    assert session.viewer.screenshot(flash=False).any()
+    viewer.layers.remove("cells")
+    session.wait(lambda: session.names == ["other"])
+    canvas.setUpdatesEnabled(True)
+    session.wait(lambda: "About" in session.found)
+    assert viewer.screenshot(flash=False).any()
+    assert contexts == [canvas.context()] * 2
 
 
 def test_a_renamed_layer_and_a_double_click(session):

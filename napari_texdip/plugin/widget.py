@@ -5,7 +5,7 @@ from typing import Any
 
 from magicgui.widgets import CheckBox
 from qtpy.QtCore import QEvent, Qt
-from qtpy.QtWidgets import QFrame, QScrollArea, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QFrame, QMainWindow, QOpenGLWidget, QScrollArea, QVBoxLayout, QWidget
 
 from ..io.image import RECORD_KEY
 from ..stacks.output import fits_in_memory
@@ -113,6 +113,7 @@ class DenoiseWidget(QWidget):
         layers = self.viewer.layers
         for emitter, slot in (
             (layers.events.inserted, self._list_layers),
+            (layers.events.removing, self._enter_canvas_context),
             (layers.events.removed, self._on_removed),
             (layers.events.renamed, self._list_layers),
             (layers.events, self._on_layer_event),
@@ -146,6 +147,16 @@ class DenoiseWidget(QWidget):
         ]
         if selected and self.source.value not in selected and selected[0] in self.source.choices:
             self.source.value = selected[0]
+
+    def _enter_canvas_context(self) -> None:
+        """napari frees a layer's shaders in whichever OpenGL context is current.
+
+        If that is not the canvas's, Mesa crashes after two removals: a layer, then its preview.
+        """
+        window = self.window().parentWidget() or self.window()  # A floating dock is a window too.
+        centre = window.centralWidget() if isinstance(window, QMainWindow) else None
+        if centre and (canvas := centre.findChild(QOpenGLWidget)):
+            canvas.makeCurrent()
 
     def _on_removed(self, event: Any) -> None:
         self.activity.cancel(event.value, "Cancelled, because the layer was removed.")
