@@ -129,24 +129,24 @@ def _variance_law(census: _Census, shape: Floats, trusted: Mask) -> tuple[Floats
     for members in census.bins:
         chosen = census.flattest(members)
         plain = np.median(census.roughness[chosen]) < 1
-        band = trusted if plain else CORNER
-        energy, beside, corner = (
-            census.power[chosen][:, each].sum(axis=1, dtype=float) / shape[each].sum()
-            for each in (band, HIGH & ~CORNER, CORNER)
+        power = census.power[chosen]
+        whole, beside, corner = (
+            power[:, each].sum(axis=1, dtype=float) / shape[each].sum()
+            for each in (trusted, HIGH & ~CORNER, CORNER)
         )
-        # Where the spectrum is still falling at its very end, even that end may be signal.
-        level = plain or beside.mean() < 2 * energy.mean()
+        band, energy = (trusted, whole) if plain else (CORNER, corner)
         scatter = max(energy.std() / (energy.mean() or 1), (2 / band.sum()) ** 0.5)
         error = np.hypot(scatter * (census.overlap / len(chosen)) ** 0.5, 0.02 if plain else 0.15)
-        tilted = beside.mean() > TILT * corner.mean()
-        rows.append((census.means[chosen].mean(), energy.mean(), error, plain, level, tilted))
-    means, variances, errors, plains, levels, tilts = np.array(rows, dtype=float).T
+        ends = beside.mean(), corner.mean()
+        rows.append((census.means[chosen].mean(), energy.mean(), error, plain, *ends))
+    means, variances, errors, plains, besides, corners = np.array(rows, dtype=float).T
 
     # Between plain bins, a bin with no plain block is an edge and says nothing of the noise.
     inside = (np.cumsum(plains) > 0) & (np.cumsum(plains[::-1])[::-1] > 0)
-    keep = (plains > 0) | (~inside & (levels > 0))
+    # Where the spectrum is still falling steeply at its very end, even that end may be signal.
+    keep = (plains > 0) | (~inside & (besides < 2 * corners))
     # Fine texture can fill a range of intensities. Noise may peak there too, but is not tilted.
-    keep &= ~(_stands_out(variances, errors) & (tilts > 0))
+    keep &= ~(_stands_out(variances, errors) & (besides > TILT * corners))
     keep[variances.argmin()] |= not keep.any()
     means, variances, errors = means[keep], variances[keep], errors[keep]
     variances = np.maximum(variances, 0.02 * np.median(variances) + 1e-6 * variances.max())
